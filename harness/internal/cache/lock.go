@@ -13,8 +13,12 @@ import (
 	"github.com/unkind/unkind/harness/internal/wait"
 )
 
-// lockLimit outlasts the longest work that is done under a lock: a first build of the node image.
-const lockLimit = time.Hour
+const (
+	// lockLimit outlasts the longest work that is done under a lock: a first build of the node image.
+	lockLimit = time.Hour
+	// noticeable keeps commands that merely start together from reporting their turns at a lock.
+	noticeable = time.Second
+)
 
 // ErrBusy means that another holder has a lock.
 var ErrBusy = errors.New("in use by another unkind process")
@@ -70,8 +74,12 @@ func TakeLock(ctx context.Context, name string, mode Mode) (*Lock, error) {
 	if !errors.Is(err, ErrBusy) {
 		return lock, err
 	}
-	progress.Notef(ctx, "waiting for %s, which is in use", name)
+	since, told := time.Now(), false
 	err = wait.For(ctx, "the lock on "+name, lockLimit, func(context.Context) error {
+		if !told && time.Since(since) > noticeable {
+			told = true
+			progress.Notef(ctx, "waiting for %s, which is in use", name)
+		}
 		lock, err = TryLock(name, mode)
 		return err
 	})
