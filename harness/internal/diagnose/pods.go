@@ -39,7 +39,7 @@ func workloadOfPod(pod *evidence.Pod) *plan.Object {
 
 func containerStuck(c *layout.Cluster, pod *evidence.Pod, s evidence.ContainerStatus) bool {
 	switch {
-	case s.Ready || s.Init && s.State == "terminated" && s.ExitCode == 0:
+	case s.Ready || s.Init && s.State == "terminated" && s.ExitCode == 0 || startedSince(c, pod, s):
 		return false
 	case containerFails(s):
 		return true
@@ -49,6 +49,18 @@ func containerStuck(c *layout.Cluster, pod *evidence.Pod, s evidence.ContainerSt
 	// One that waits for an init container is judged by that container.
 	waitsForInit := slices.ContainsFunc(pod.Containers, func(s evidence.ContainerStatus) bool { return s.Init && s.State == "running" })
 	return s.State == "waiting" && s.Restarts == 0 && !waitsForInit && c.Taken.Sub(pod.Created) > startingGrace
+}
+
+// startedSince reports whether the runtime has just started a later run than the one that the API tells of.
+// After an outage of the API, a kubelet posts its pods' status some 10 s late.
+func startedSince(c *layout.Cluster, pod *evidence.Pod, s evidence.ContainerStatus) bool {
+	h := c.Host(pod.Node)
+	return h != nil && slices.ContainsFunc(h.Containers, func(k evidence.Container) bool {
+		same := k.Namespace == pod.Namespace && k.Pod == pod.Name && k.Name == s.Name
+		age := h.Now.Sub(k.Created)
+		// A container that crashes in a loop runs too, but only for a moment.
+		return same && k.State == "running" && k.Attempt > s.Restarts && age > settleGrace && age < startingGrace
+	})
 }
 
 // containerFails reports a container that cannot start or keeps ending. One exit may be a restart on purpose.

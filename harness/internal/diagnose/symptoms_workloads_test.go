@@ -26,9 +26,18 @@ func TestNodeAndWorkloadSymptoms(t *testing.T) {
 		}
 	}
 	crashing := evidence.ContainerStatus{State: "waiting", Reason: "CrashLoopBackOff", Restarts: 3}
+	inRuntime := func(state string, attempt, age int) func(*evidence.Evidence) {
+		return briefAll(pod("kube-system", 500, crashing), func(ev *evidence.Evidence) {
+			ev.Hosts[0].Containers = []evidence.Container{{Namespace: "kube-system", Pod: "p", State: state, Attempt: attempt, Created: secondsAgo(age)}}
+		})
+	}
 	for _, tc := range []briefCase{
 		{"healthy", func(*evidence.Evidence) {}, nil},
 		{"a crashing component", pod("kube-system", 5, crashing), []string{symptomComponentDown}},
+		{"a component that is back, with its status late", inRuntime("running", 4, 8), nil},
+		{"a crashing component, in the moment that it runs", inRuntime("running", 4, 1), []string{symptomComponentDown}},
+		{"a crashing component whose next run has ended too", inRuntime("exited", 4, 8), []string{symptomComponentDown}},
+		{"a status that stays wrong", inRuntime("running", 4, 120), []string{symptomComponentDown}},
 		{"a crashing application", pod("shop", 500, crashing), nil},
 		{"a component that has just restarted", pod("kube-system", 500, evidence.ContainerStatus{State: "running", Restarts: 1, Started: secondsAgo(3)}), nil},
 		{"a component that stays unready", pod("kube-system", 500, evidence.ContainerStatus{State: "running", Started: secondsAgo(400)}), []string{symptomComponentDown}},
