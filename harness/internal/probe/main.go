@@ -1,5 +1,5 @@
 // Probe is the small static program that unkind streams to a Linux machine, to
-// see it from the inside. In a lab it is also the sample app and the DNS servers.
+// see it from the inside. In a lab it is also the outside DNS servers.
 package main
 
 import (

@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/netip"
 	"os"
 	"slices"
 	"strings"
@@ -183,40 +182,4 @@ func addExits(ctx context.Context, client cri, containers []evidence.Container) 
 			c.Ended, c.ExitCode = time.Unix(0, ended).UTC(), int(status.number(1, 7))
 		}
 	})
-}
-
-// ociSpec is the part of a container's OCI configuration that says where it lives.
-type ociSpec struct {
-	Annotations map[string]string
-	Mounts      []struct{ Destination, Source string }
-	Linux       struct{ Namespaces []struct{ Type, Path string } }
-}
-
-// describe adds a live sandbox's network namespace and resolvers.
-func (spec ociSpec) describe(s *evidence.Sandbox, pid int) {
-	for _, namespace := range spec.Linux.Namespaces {
-		if namespace.Type == "network" && !s.HostNetwork {
-			s.NetNS = namespace.Path
-			if _, err := os.Stat(s.NetNS); err != nil && pid > 0 { // unnamed, or named in the runtime's own mounts
-				s.NetNS = fmt.Sprintf("/proc/%d/ns/net", pid)
-			}
-		}
-	}
-	for _, mount := range spec.Mounts {
-		if mount.Destination == "/etc/resolv.conf" {
-			s.Nameservers = nameservers(readText(mount.Source))
-		}
-	}
-}
-
-func nameservers(resolvConf string) []netip.Addr {
-	var servers []netip.Addr
-	for line := range strings.Lines(resolvConf) {
-		if fields := strings.Fields(line); len(fields) > 1 && fields[0] == "nameserver" {
-			if addr, err := netip.ParseAddr(fields[1]); err == nil {
-				servers = append(servers, addr)
-			}
-		}
-	}
-	return servers
 }
