@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unkind/unkind/harness/internal/plan"
 	"github.com/unkind/unkind/harness/internal/redact"
 	"github.com/unkind/unkind/harness/internal/remedy"
 	"github.com/unkind/unkind/harness/internal/repair"
@@ -34,8 +33,12 @@ func fixCommand(out *output) *cobra.Command {
 			if ev == nil || nothing != nil && !out.isJSON() {
 				return nothing
 			}
-			err := show(cmd, out, repair.Report{Diagnosis: d, Plan: remedy.Plan(d.Findings)}, func(w io.Writer, r repair.Report) {
-				printPlan(w, r.Diagnosis, r.Plan)
+			p := repair.Proposal{Diagnosis: d, Plan: remedy.Plan(d.Findings)}
+			if f.bundle == "" {
+				p = repair.Propose(ev, d)
+			}
+			err := show(cmd, out, repair.Report{Diagnosis: d, Plan: p.Plan, Resumes: p.Resumes}, func(w io.Writer, r repair.Report) {
+				printPlan(w, p)
 				if len(r.Plan) > 0 {
 					fmt.Fprintln(w, "\nNothing was changed. --apply carries the plan out.")
 				}
@@ -50,11 +53,14 @@ func fixCommand(out *output) *cobra.Command {
 	return cmd
 }
 
-func printPlan(w io.Writer, d result.Diagnosis, steps []plan.Step) {
-	term.Diagnosis(w, d)
-	if len(steps) > 0 {
+func printPlan(w io.Writer, p repair.Proposal) {
+	term.Diagnosis(w, p.Diagnosis)
+	if p.Resumes != "" {
+		fmt.Fprintf(w, "\n%s\n", term.Clean(p.Resumes))
+	}
+	if len(p.Plan) > 0 {
 		fmt.Fprintln(w)
-		term.Plan(w, steps)
+		term.Plan(w, p.Plan)
 	}
 }
 
@@ -74,7 +80,7 @@ func applyFix(cmd *cobra.Command, out *output, f targetFlags, yes bool) error {
 		if f.lab == "" {
 			fmt.Fprintf(talk, "Cluster: %s\n\n", term.Clean(p.Cluster))
 		}
-		printPlan(talk, p.Diagnosis, p.Plan)
+		printPlan(talk, p)
 		fmt.Fprintln(talk)
 		if yes || f.lab != "" {
 			return nil
@@ -87,7 +93,7 @@ func applyFix(cmd *cobra.Command, out *output, f targetFlags, yes bool) error {
 	redact.Value(&report) // a failed step quotes what its command printed
 	err = errors.Join(err, show(cmd, out, report, func(w io.Writer, r repair.Report) {
 		if r.After == nil && len(r.Applied) == 0 {
-			printPlan(w, r.Diagnosis, r.Plan)
+			printPlan(w, repair.Proposal{Diagnosis: r.Diagnosis, Plan: r.Plan})
 			return
 		}
 		fmt.Fprintln(w, remedy.Outcome{Steps: r.Applied})

@@ -6,13 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/unkind/unkind/harness/internal/collect"
-	"github.com/unkind/unkind/harness/internal/diagnose"
-	"github.com/unkind/unkind/harness/internal/evidence"
-	"github.com/unkind/unkind/harness/internal/layout"
+	"github.com/unkind/unkind/harness/internal/cache"
 	"github.com/unkind/unkind/harness/internal/plan"
 	"github.com/unkind/unkind/harness/internal/progress"
 	"github.com/unkind/unkind/harness/internal/remedy"
@@ -30,16 +26,6 @@ const (
 	outageSettleLimit = 2 * time.Minute
 )
 
-// Proposal is a plan, and what it is for.
-type Proposal struct {
-	// Cluster names the API server and the hosts, so that a person can tell which cluster this is.
-	Cluster   string
-	Diagnosis result.Diagnosis
-	Plan      []plan.Step
-	target    target.Target
-	apiDown   bool
-}
-
 // Options say how carefully to go.
 type Options struct {
 	// Approve is asked before each round, and an error from it ends the repair.
@@ -52,6 +38,7 @@ type Options struct {
 type Report struct {
 	result.Diagnosis
 	Plan    []plan.Step       `json:"plan"`
+	Resumes string            `json:"resumes,omitempty"`
 	Applied []remedy.Applied  `json:"applied,omitempty"`
 	After   *result.Diagnosis `json:"after,omitempty"`
 }
@@ -59,9 +46,9 @@ type Report struct {
 // Run repairs until nothing is found, or nothing more can be done.
 func Run(ctx context.Context, t target.Target, o Options) (Report, error) {
 	p, err := propose(ctx, t)
-	report := Report{Diagnosis: p.Diagnosis, Plan: p.Plan}
+	report := Report{Diagnosis: p.Diagnosis, Plan: p.Plan, Resumes: p.Resumes}
 	var tried []string
-	for round := 1; err == nil && p.changes() && round <= MaxRounds && !slices.Contains(tried, p.effect()); round++ {
+	for round := 1; err == nil && changes(p.Plan) && round <= MaxRounds && !slices.Contains(tried, p.effect()); round++ {
 		if round > 1 {
 			report.Plan = append(report.Plan, p.Plan...)
 		}
@@ -69,7 +56,7 @@ func Run(ctx context.Context, t target.Target, o Options) (Report, error) {
 			return report, err
 		}
 		tried, report.After = append(tried, p.effect()), nil
-		outcome, failure := remedy.Apply(ctx, p.target, p.Plan, func(step plan.Step) { progress.Notef(ctx, "%s", step.Title) })
+		outcome, failure := apply(ctx, p)
 		if report.Applied = append(report.Applied, outcome.Steps...); failure != nil {
 			return report, failure
 		}
@@ -92,19 +79,36 @@ func approve(ctx context.Context, t target.Target, p Proposal, o Options) error 
 	return err
 }
 
-func propose(ctx context.Context, t target.Target) (Proposal, error) {
-	ev, err := collect.Collect(ctx, t)
-	if err != nil {
-		return Proposal{}, err
+// apply carries a plan out, and keeps what remains of it in the journal. Only an interruption leaves
+// that behind: a step that failed would fail again, and stand in the way of a new plan.
+func apply(ctx context.Context, p Proposal) (remedy.Outcome, error) {
+	// Any other error is of a cache that cannot be written, which the first save reports.
+	lock, err := cache.TryLock(p.journal.name, cache.Exclusive)
+	if errors.Is(err, cache.ErrBusy) {
+		return remedy.Outcome{}, errors.New("another `unkind fix` is repairing this cluster")
 	}
-	d := diagnose.Judge(ev)
-	return Proposal{Cluster: describe(ev), Diagnosis: d, Plan: remedy.Plan(d.Findings), target: remedy.AsSeen(t, ev), apiDown: !layout.Of(ev).Read("nodes")}, nil
+	defer lock.Release()
+	begun, warned := 0, false
+	outcome, err := remedy.Apply(ctx, p.target, p.Plan, func(step plan.Step) {
+		if err := p.journal.save(p.Plan[begun:]); err != nil && !warned {
+			warned = true
+			progress.Notef(ctx, "if this repair is interrupted, it cannot be resumed: %v", err)
+		}
+		begun++
+		progress.Notef(ctx, "%s", step.Title)
+	})
+	if begun > 0 && (err == nil || ctx.Err() == nil) {
+		if stays := p.journal.remove(); stays != nil && !warned {
+			err = errors.Join(err, fmt.Errorf("the repair's journal is left: %w", stays))
+		}
+	}
+	return outcome, err
 }
 
 // settle diagnoses until the cluster is healthy or shows a cause that the last round did not.
 func settle(ctx context.Context, t target.Target, last Proposal) (p Proposal, err error) {
 	limit := settleLimit
-	if last.apiDown {
+	if last.journal.APIDown {
 		limit = outageSettleLimit
 	}
 	// Expiry is no error: the last diagnosis is the answer.
@@ -119,39 +123,4 @@ func settle(ctx context.Context, t target.Target, last Proposal) (p Proposal, er
 		return err
 	})
 	return p, err
-}
-
-// changes reports whether the plan holds more than advice.
-func (p Proposal) changes() bool {
-	return slices.ContainsFunc(p.Plan, func(s plan.Step) bool { return s.Advice == "" })
-}
-
-// effect is what the plan would do, less the words that quote passing evidence.
-func (p Proposal) effect() string {
-	var text strings.Builder
-	for _, step := range p.Plan {
-		if step.Advice == "" {
-			fmt.Fprintln(&text, step.Node, step.Describe())
-		}
-	}
-	return text.String()
-}
-
-func describe(ev *evidence.Evidence) string {
-	const shown = 8
-	var parts []string
-	if ev.APIServer != "" {
-		parts = append(parts, "API server "+ev.APIServer)
-	}
-	var names []string
-	for _, h := range ev.Hosts[:min(len(ev.Hosts), shown)] {
-		names = append(names, h.Name)
-	}
-	if len(ev.Hosts) > shown {
-		names = append(names, fmt.Sprintf("and %d more", len(ev.Hosts)-shown))
-	}
-	if len(names) > 0 {
-		parts = append(parts, "hosts "+strings.Join(names, ", "))
-	}
-	return strings.Join(parts, "; ")
 }

@@ -1,0 +1,89 @@
+package repair
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/unkind/unkind/harness/internal/collect"
+	"github.com/unkind/unkind/harness/internal/diagnose"
+	"github.com/unkind/unkind/harness/internal/evidence"
+	"github.com/unkind/unkind/harness/internal/layout"
+	"github.com/unkind/unkind/harness/internal/plan"
+	"github.com/unkind/unkind/harness/internal/remedy"
+	"github.com/unkind/unkind/harness/internal/result"
+	"github.com/unkind/unkind/harness/internal/target"
+)
+
+// Proposal is a plan, and what it is for.
+type Proposal struct {
+	// Cluster names the API server and the hosts, so that a person can tell which cluster this is.
+	Cluster   string
+	Diagnosis result.Diagnosis
+	Plan      []plan.Step
+	// Resumes says, for a person, that the plan is the rest of an interrupted one. It is empty for a new plan.
+	Resumes string
+
+	target  target.Target
+	journal *journal
+}
+
+// Propose gives the plan for a live cluster: the rest of an interrupted repair, or else that of the findings.
+func Propose(ev *evidence.Evidence, d result.Diagnosis) Proposal {
+	marks := marksOf(ev)
+	p := Proposal{Cluster: describe(ev), Diagnosis: d, journal: findJournal(marks, time.Now())}
+	if p.journal != nil {
+		p.Plan, p.Resumes = p.journal.Steps, p.journal.notice()
+	} else {
+		p.Plan, p.journal = remedy.Plan(d.Findings), newJournal(marks)
+	}
+	p.journal.APIDown = p.journal.APIDown || !layout.Of(ev).Read("nodes")
+	return p
+}
+
+func propose(ctx context.Context, t target.Target) (Proposal, error) {
+	ev, err := collect.Collect(ctx, t)
+	if err != nil {
+		return Proposal{}, err
+	}
+	p := Propose(ev, diagnose.Judge(ev))
+	p.target = remedy.AsSeen(t, ev)
+	return p, nil
+}
+
+// changes reports whether the steps hold more than advice.
+func changes(steps []plan.Step) bool {
+	return slices.ContainsFunc(steps, func(s plan.Step) bool { return s.Advice == "" })
+}
+
+// effect is what the plan would do, less the words that quote passing evidence.
+func (p Proposal) effect() string {
+	var text strings.Builder
+	for _, step := range p.Plan {
+		if step.Advice == "" {
+			fmt.Fprintln(&text, step.Node, step.Describe())
+		}
+	}
+	return text.String()
+}
+
+func describe(ev *evidence.Evidence) string {
+	const shown = 8
+	var parts []string
+	if ev.APIServer != "" {
+		parts = append(parts, "API server "+ev.APIServer)
+	}
+	var names []string
+	for _, h := range ev.Hosts[:min(len(ev.Hosts), shown)] {
+		names = append(names, h.Name)
+	}
+	if len(ev.Hosts) > shown {
+		names = append(names, fmt.Sprintf("and %d more", len(ev.Hosts)-shown))
+	}
+	if len(names) > 0 {
+		parts = append(parts, "hosts "+strings.Join(names, ", "))
+	}
+	return strings.Join(parts, "; ")
+}
