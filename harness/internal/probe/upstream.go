@@ -11,7 +11,7 @@ import (
 func init() {
 	commands["upstream"] = func(ctx context.Context, args []string) error {
 		if len(args) < 2 {
-			return errors.New("usage: upstream CONTROL-FOLDER ADDRESS...")
+			return errors.New("usage: upstream CONTROL-FOLDER ADDRESS [ADDRESS]")
 		}
 		return upstream.Serve(ctx, args[0], args[1:], func() { fmt.Println("listening") })
 	}
