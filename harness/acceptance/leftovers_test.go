@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -54,7 +55,39 @@ var _ = Describe("a run that is cut off", Label("signals"), func() {
 	},
 		Entry("by SIGINT in the install", limit, syscall.SIGINT, "install step kubeadm-join"),
 		Entry("by SIGTERM as the nodes start", limit, syscall.SIGTERM, "starting the nodes"),
+		Entry("by SIGTERM in the baseline", Label("slow", "phases"), limit, syscall.SIGTERM, "baseline +started"),
+		Entry("by SIGINT in the symptom", Label("slow", "phases"), limit, syscall.SIGINT, "symptom +started"),
+		Entry("by SIGTERM in the diagnosis", Label("slow", "phases"), limit, syscall.SIGTERM, "diagnose +started"),
+		Entry("by SIGINT as it verifies", Label("slow", "phases"), limit, syscall.SIGINT, "verify +started"),
 	)
+
+	DescribeTable("by SIGKILL leaves nothing that clean does not remove", Label("slow", "phases"), func(ctx SpecContext, at string) {
+		before := hostState(ctx)
+		cmd, _ := startRun(ctx, at)
+		Expect(cmd.Process.Kill()).To(Succeed())
+		Expect(cmd.Wait()).To(HaveOccurred())
+		Expect(unkind(ctx, "clean")).To(exitWith(0))
+		Eventually(ctx, hostState, 10*time.Second).Should(Equal(before))
+	},
+		Entry("as the nodes start", limit, "starting the nodes"),
+		Entry("in the repair", limit, "fix +started"),
+		Entry("in the teardown", limit, "teardown +started"),
+	)
+
+	It("by a node that freezes says so", Label("slow", "frozen"), limit, func(ctx SpecContext) {
+		before, others := hostState(ctx), lab.Names()
+		cmd, out := startRun(ctx, "baseline +started")
+		own := slices.DeleteFunc(lab.Names(), func(name string) bool { return slices.Contains(others, name) })
+		Expect(own).To(HaveLen(1))
+		l, done, err := lab.Open(ctx, own[0])
+		Expect(err).NotTo(HaveOccurred())
+		_, err = l.Engine().Docker(ctx, "pause", own[0]+"-worker")
+		done()
+		Expect(err).NotTo(HaveOccurred())
+		Expect(cmd.Wait()).To(MatchError("exit status 3"))
+		Expect(onlyRun(out).Reason).To(ContainSubstring(own[0] + "-worker is paused"))
+		Expect(hostState(ctx)).To(Equal(before))
+	})
 
 	It("by SIGKILL leaves a report, and clean removes the rest but not a live run's lab", Label("slow"), limit, func(ctx SpecContext) {
 		before := hostState(ctx)
