@@ -33,9 +33,11 @@ func fixCommand(out *output) *cobra.Command {
 			if ev == nil || nothing != nil && !out.isJSON() {
 				return nothing
 			}
-			p := repair.Proposal{Diagnosis: d, Plan: remedy.Plan(d.Findings)}
+			var p repair.Proposal
 			if f.bundle == "" {
 				p = repair.Propose(ev, d)
+			} else {
+				p = repair.Proposal{Diagnosis: d, Plan: remedy.Plan(d.Findings)}
 			}
 			err := show(cmd, out, repair.Report{Diagnosis: d, Plan: p.Plan, Resumes: p.Resumes}, func(w io.Writer, r repair.Report) {
 				printPlan(w, p)

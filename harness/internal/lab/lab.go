@@ -112,11 +112,7 @@ func (r Record) save() error {
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(r.Dir(), "lab.json")
-	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return cache.ReplaceFile(filepath.Join(r.Dir(), "lab.json"), data)
 }
 
 // Names lists the labs that have a folder.

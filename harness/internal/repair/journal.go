@@ -2,16 +2,13 @@ package repair
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/unkind/unkind/harness/internal/cache"
-	"github.com/unkind/unkind/harness/internal/evidence"
 	"github.com/unkind/unkind/harness/internal/layout"
 	"github.com/unkind/unkind/harness/internal/plan"
 )
@@ -36,18 +33,17 @@ type journal struct {
 
 // marksOf lists what only this cluster has: its nodes' UIDs and, for when the API is down, each
 // authority on each machine. A cluster that is built again there, with new authorities, shares none.
-func marksOf(ev *evidence.Evidence) []string {
+func marksOf(c *layout.Cluster) []string {
 	var marks []string
-	if ev.API != nil {
-		for _, n := range ev.API.Nodes {
+	if c.API != nil {
+		for _, n := range c.API.Nodes {
 			if n.UID != "" {
 				marks = append(marks, n.UID)
 			}
 		}
 	}
-	c := layout.Of(ev)
-	for i := range ev.Hosts {
-		h := &ev.Hosts[i]
+	for i := range c.Hosts {
+		h := &c.Hosts[i]
 		for _, cert := range h.Certs {
 			if cert.IsCA {
 				marks = append(marks, cache.Key(h.Hostname, c.Address(h).String(), cert.SHA256))
@@ -90,18 +86,16 @@ func findJournal(marks []string, now time.Time) *journal {
 	return found
 }
 
-// save replaces the file in one step.
 func (j *journal) save(steps []plan.Step) error {
 	j.Saved, j.Steps = time.Now().UTC(), steps
 	data, err := json.Marshal(j)
 	if err != nil {
 		return err
 	}
-	partial := j.path() + ".partial"
-	if err := errors.Join(os.MkdirAll(filepath.Dir(partial), 0o700), os.WriteFile(partial, data, 0o600)); err != nil {
+	if err := os.MkdirAll(cache.Path(journalFolder), 0o700); err != nil {
 		return err
 	}
-	return os.Rename(partial, j.path())
+	return cache.ReplaceFile(j.path(), data)
 }
 
 func (j *journal) remove() error { return os.RemoveAll(j.path()) }

@@ -14,6 +14,7 @@ import (
 	"github.com/unkind/unkind/harness/internal/cache"
 	"github.com/unkind/unkind/harness/internal/diagnose"
 	"github.com/unkind/unkind/harness/internal/evidence"
+	"github.com/unkind/unkind/harness/internal/layout"
 	"github.com/unkind/unkind/harness/internal/node"
 	"github.com/unkind/unkind/harness/internal/plan"
 	"github.com/unkind/unkind/harness/internal/progress"
@@ -118,7 +119,7 @@ func TestAJournalIsForOneClusterAndOneHour(t *testing.T) {
 		{"too late", ev, 2 * journalLife, false},
 		{"once it has expired", ev, 0, false},
 	} {
-		if found := findJournal(marksOf(tc.ev), time.Now().Add(tc.later)) != nil; found != tc.found {
+		if found := findJournal(marksOf(layout.Of(tc.ev)), time.Now().Add(tc.later)) != nil; found != tc.found {
 			t.Errorf("%s: found is %v", tc.name, found)
 		}
 	}

@@ -32,14 +32,15 @@ type Proposal struct {
 
 // Propose gives the plan for a live cluster: the rest of an interrupted repair, or else that of the findings.
 func Propose(ev *evidence.Evidence, d result.Diagnosis) Proposal {
-	marks := marksOf(ev)
+	c := layout.Of(ev)
+	marks := marksOf(c)
 	p := Proposal{Cluster: describe(ev), Diagnosis: d, journal: findJournal(marks, time.Now())}
 	if p.journal != nil {
 		p.Plan, p.Resumes = p.journal.Steps, p.journal.notice()
 	} else {
 		p.Plan, p.journal = remedy.Plan(d.Findings), newJournal(marks)
 	}
-	p.journal.APIDown = p.journal.APIDown || !layout.Of(ev).Read("nodes")
+	p.journal.APIDown = p.journal.APIDown || !c.Read("nodes")
 	return p
 }
 
