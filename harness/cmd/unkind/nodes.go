@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unkind/unkind/harness/internal/kube"
 	"github.com/unkind/unkind/harness/internal/node"
 	"github.com/unkind/unkind/harness/internal/result"
 	"github.com/unkind/unkind/harness/internal/target"
@@ -54,7 +53,7 @@ func (f *targetFlags) hosts(ctx context.Context) ([]node.Host, error) {
 	if f.lab != "" {
 		return t.Hosts, nil
 	}
-	client, err := kube.New(t.REST)
+	client, err := t.Client()
 	if err != nil {
 		return nil, err
 	}
