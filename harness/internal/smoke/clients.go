@@ -1,6 +1,7 @@
 package smoke
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -100,7 +101,7 @@ func address(host string) string { return "http://" + net.JoinHostPort(host, str
 
 func (c *client) ask(ctx context.Context, asks []evidence.Ask) ([]evidence.Probe, error) {
 	for i := range asks {
-		asks[i].Timeout = askLimit
+		asks[i].Timeout = cmp.Or(asks[i].Timeout, askLimit)
 	}
 	answers, err := c.probe.Probe(ctx, asks)
 	if err != nil {

@@ -26,6 +26,8 @@ const (
 	outsideNames = 30
 	// serviceLag is how long kube-proxy gets to learn of pods that have just become ready.
 	serviceLag = 6 * time.Second
+	// hastyLimit is for the first tries of a new Service.
+	hastyLimit = 150 * time.Millisecond
 )
 
 // fetch gets the payload from each ask's address. Its Purpose names the far end.
@@ -58,29 +60,35 @@ func (a *attempt) checkPodToPod(ctx context.Context) error {
 }
 
 func (a *attempt) checkService(ctx context.Context) error {
-	try := func(ctx context.Context) error {
-		return a.fromPods(ctx, func(c *client) error {
-			to := func(service string) evidence.Ask {
-				ip := a.resident.services[service]
-				return evidence.Ask{To: ip, Purpose: fmt.Sprintf("Service %s (%s)", service, ip)}
-			}
-			asks := slices.Repeat([]evidence.Ask{to(residentName)}, serviceTries)
-			if slices.ContainsFunc(a.pods, func(p *corev1.Pod) bool {
-				return p.Labels["app"] == residentName && p.Spec.NodeName == c.pod.Spec.NodeName
-			}) {
-				asks = append(asks, to(localService))
-			}
-			return c.fetch(ctx, asks)
-		})
-	}
 	if err := a.awaitPods(ctx); err != nil {
 		return err
 	}
+	try := func(ctx context.Context) error { return a.fetchServices(ctx, askLimit) }
 	if a.resident.served {
 		return try(ctx)
 	}
 	a.resident.served = true
+	// A packet sent before kube-proxy's rules are there is lost, and TCP sends it again only after a second.
+	if wait.For(ctx, "the new Service to answer at once", time.Second, func(context.Context) error { return a.fetchServices(ctx, hastyLimit) }) == nil {
+		return nil
+	}
 	return wait.For(ctx, "the new Service to answer", serviceLag, try)
+}
+
+func (a *attempt) fetchServices(ctx context.Context, limit time.Duration) error {
+	return a.fromPods(ctx, func(c *client) error {
+		to := func(service string) evidence.Ask {
+			ip := a.resident.services[service]
+			return evidence.Ask{To: ip, Timeout: limit, Purpose: fmt.Sprintf("Service %s (%s)", service, ip)}
+		}
+		asks := slices.Repeat([]evidence.Ask{to(residentName)}, serviceTries)
+		if slices.ContainsFunc(a.pods, func(p *corev1.Pod) bool {
+			return p.Labels["app"] == residentName && p.Spec.NodeName == c.pod.Spec.NodeName
+		}) {
+			asks = append(asks, to(localService))
+		}
+		return c.fetch(ctx, asks)
+	})
 }
 
 // dnsFailure says how a query failed. A name that does not exist is an answer, not a failure.

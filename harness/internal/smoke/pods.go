@@ -23,6 +23,8 @@ const (
 	startLimit = 2 * time.Minute
 	// mostAskedAbout bounds the waiting pods whose events and node one look reads. The rest get their turn as these start.
 	mostAskedAbout = 64
+	// askEvery spaces the looks that ask why a pod waits. They slow the start that they wait for.
+	askEvery = time.Second
 )
 
 // attempt is one run of the checks.
@@ -84,8 +86,13 @@ func (a *attempt) await(ctx context.Context, what string, good func(*corev1.Pod)
 	var pods []*corev1.Pod
 	var troubledSince time.Time
 	var failure error
+	asked := time.Now()
 	err := wait.Every(ctx, a.pause(), what, startLimit, func(ctx context.Context) (err error) {
-		if pods, err = a.look(ctx, good); !errors.As(err, &trouble{}) {
+		askWhy := a.Enough != nil || !troubledSince.IsZero() || time.Since(asked) >= askEvery
+		if askWhy {
+			asked = time.Now()
+		}
+		if pods, err = a.look(ctx, good, askWhy); !errors.As(err, &trouble{}) {
 			troubledSince = time.Time{}
 			return err
 		}
@@ -100,7 +107,7 @@ func (a *attempt) await(ctx context.Context, what string, good func(*corev1.Pod)
 	return pods, errors.Join(err, failure)
 }
 
-func (a *attempt) look(ctx context.Context, good func(*corev1.Pod) bool) ([]*corev1.Pod, error) {
+func (a *attempt) look(ctx context.Context, good func(*corev1.Pod) bool, askWhy bool) ([]*corev1.Pod, error) {
 	list, err := a.client.Pods(ctx, a.namespace, "")
 	if err != nil {
 		return nil, trouble{err}
@@ -118,17 +125,22 @@ func (a *attempt) look(ctx context.Context, good func(*corev1.Pod) bool) ([]*cor
 			if good(pod) || len(troubles) >= sideBySide || len(slow) >= mostAskedAbout {
 				continue
 			}
-			if why := a.podTrouble(ctx, pod); why != nil {
-				troubles = append(troubles, why)
-			} else {
-				slow = append(slow, fmt.Errorf("pod %s on %s is still %s", pod.Name, pod.Spec.NodeName, pod.Status.Phase))
+			if askWhy {
+				if why := a.podTrouble(ctx, pod); why != nil {
+					troubles = append(troubles, why)
+					continue
+				}
 			}
+			slow = append(slow, fmt.Errorf("pod %s on %s is still %s", pod.Name, pod.Spec.NodeName, pod.Status.Phase))
 		}
-		if count < int(w.replicas) {
+		if count >= int(w.replicas) {
+			continue
+		}
+		slow = append(slow, fmt.Errorf("%d of the %d pods of Deployment %s exist", count, w.replicas, w.name))
+		if askWhy {
 			if why := a.creationTrouble(ctx, w); why != nil {
 				troubles = append(troubles, why)
 			}
-			slow = append(slow, fmt.Errorf("%d of the %d pods of Deployment %s exist", count, w.replicas, w.name))
 		}
 	}
 	if len(troubles) > 0 {

@@ -46,9 +46,13 @@ func TestOneLookAtALargeClusterIsPagedAndBounded(t *testing.T) {
 		t.Fatal(err)
 	}
 	a := &attempt{Test: test, workloads: []*workload{{name: residentName, replicas: size}}}
-	pods, err := a.look(t.Context(), kube.PodReady)
+	pods, err := a.look(t.Context(), kube.PodReady, true)
 	if len(pods) != size || err == nil || pages.Load() != 3 || others.Load() != 2*mostAskedAbout {
 		t.Errorf("saw %d pods in %d pages, with %d other requests: %v", len(pods), pages.Load(), others.Load(), err)
+	}
+	others.Store(0)
+	if _, err := a.look(t.Context(), kube.PodReady, false); err == nil || others.Load() != 0 {
+		t.Errorf("a look that does not ask why made %d other requests: %v", others.Load(), err)
 	}
 }
 
