@@ -14,8 +14,11 @@ import (
 
 const searchPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
+// oneThread does for pods and for commands run in a node what systemd/system.conf.d/go.conf does for its services.
+const oneThread = "GOMAXPROCS=1"
+
 // builtRevision is part of a built image's key. Raise it with any change to what this file assembles.
-const builtRevision = "2"
+const builtRevision = "3"
 
 var applets = strings.Fields(`sh ash [ awk basename cat chmod cp cut date dd dirname echo env false find grep head hostname httpd id ip
 	kill ln ls mkdir mktemp mv nc nslookup ping printf ps rm sed seq sleep sort stat tail tee test timeout touch tr true uname wc wget yes`)
@@ -58,7 +61,7 @@ func (p *parts) nodeImage() (v1.Image, error) {
 		return nil, err
 	}
 	return assemble(runtime.GOARCH, v1.Config{
-		Env:        []string{searchPath, "container=docker"},
+		Env:        []string{searchPath, oneThread, "container=docker"},
 		Entrypoint: []string{"/usr/local/bin/entrypoint", "/sbin/init"},
 		StopSignal: "SIGRTMIN+3",
 	}, system, own)
@@ -109,7 +112,7 @@ func (p *parts) podImages(withControlPlane bool) (set, error) {
 		if err != nil {
 			return nil, err
 		}
-		if images[want.name], err = assemble(runtime.GOARCH, v1.Config{Env: []string{searchPath}, Entrypoint: want.entrypoint}, system, setup, own); err != nil {
+		if images[want.name], err = assemble(runtime.GOARCH, v1.Config{Env: []string{searchPath, oneThread}, Entrypoint: want.entrypoint}, system, setup, own); err != nil {
 			return nil, err
 		}
 	}
