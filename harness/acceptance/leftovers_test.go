@@ -74,6 +74,25 @@ var _ = Describe("a run that is cut off", Label("signals"), func() {
 		Entry("in the teardown", limit, "teardown +started"),
 	)
 
+	DescribeTable("while the next run's cluster is being made leaves neither", Label("slow", "ahead"), func(ctx SpecContext, signal syscall.Signal) {
+		before, others, said := hostState(ctx), len(lab.Names()), gbytes.NewBuffer()
+		cmd := command(ctx, "run", "dns-timeout", "addon-job-timeout", "--out", GinkgoT().TempDir())
+		cmd.Stderr = said
+		Expect(cmd.Start()).To(Succeed())
+		Eventually(ctx, said).Should(gbytes.Say("symptom +passed"))
+		Expect(lab.Names()).To(HaveLen(others+2), "this spec needs room for a cluster made ahead")
+		Expect(cmd.Process.Signal(signal)).To(Succeed())
+		if err := cmd.Wait(); signal == syscall.SIGKILL {
+			Expect(unkind(ctx, "clean")).To(exitWith(0))
+		} else {
+			Expect(err).To(MatchError("exit status 3"))
+		}
+		Eventually(ctx, hostState, 10*time.Second).Should(Equal(before))
+	},
+		Entry("after SIGINT", limit, syscall.SIGINT),
+		Entry("after SIGKILL and clean", limit, syscall.SIGKILL),
+	)
+
 	It("by a node that freezes says so", Label("slow", "frozen"), limit, func(ctx SpecContext) {
 		before, others := hostState(ctx), lab.Names()
 		cmd, out := startRun(ctx, "baseline +started")

@@ -31,7 +31,7 @@ func (f *runFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.Int64Var(&f.seed, "seed", 1, "picks the faulted node, the subnet and the scenario's parameters")
 	flags.IntVar(&f.repeat, "repeat", 1, "run each scenario this many times, on seeds in a row")
-	flags.IntVar(&f.parallel, "parallel", 1, "clusters at once; allow two cores and 2 GiB for each")
+	flags.IntVar(&f.parallel, "parallel", 1, "runs at once, with two cores and 2 GiB for each; if given, no cluster is made ahead of its run")
 	flags.BoolVar(&f.strict, "strict", false, "count a skipped run as failed")
 	flags.BoolVar(&f.Fresh, "fresh", false, "take a new cluster for every run")
 	flags.BoolVar(&f.StockTimings, "stock-timings", false, "leave Kubernetes' own waits as they are")
@@ -101,6 +101,7 @@ func (f *runFlags) execute(cmd *cobra.Command, out *output, jobs []run.Job, shar
 	if err := reports.Write(f.Out, report); err != nil {
 		return fmt.Errorf("the report cannot be written: %w", err)
 	}
+	f.Ahead = !cmd.Flags().Changed("parallel") // whoever gives it has said how many clusters the machine holds
 	live := term.NewProgress(os.Stderr)
 	runs, failure := matrix.Execute(cmd.Context(), f.Options, jobs, f.parallel, func(index int) matrix.Watcher {
 		job := jobs[index]

@@ -46,7 +46,10 @@ func Execute(ctx context.Context, options run.Options, jobs []run.Job, parallel 
 			end := len(jobs) * (worker + 1) / parallel
 			for i := len(jobs) * worker / parallel; i < end && ctx.Err() == nil; i++ {
 				watcher, one := watch(i), runner.Start(jobs[i])
-				one.Starting, one.HasSuccessor = watcher.Start, i+1 < end && jobs[i+1].Layout() == jobs[i].Layout()
+				one.Starting = watcher.Start
+				if i+1 < end {
+					one.Precedes(jobs[i+1])
+				}
 				for phase := range one.Phases(progress.To(ctx, watcher.Note)) {
 					watcher.End(phase)
 				}

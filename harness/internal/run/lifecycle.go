@@ -25,6 +25,8 @@ type Run struct {
 
 	runner *Runner
 	job    Job
+	// next is the run that follows, if that is known. It is only asked about its cluster.
+	next *Run
 	// scenario has only the steps and expectations of the job's cell.
 	scenario *scenario.Scenario
 	bench    *Bench
@@ -104,6 +106,10 @@ func (r *Run) Phases(ctx context.Context) iter.Seq[result.Phase] {
 			}
 			if !yield(phase) {
 				return
+			}
+			// Until here this run kept the processors busy. From here on it mostly waits.
+			if stage.name == "baseline" && halt == "" {
+				r.startAhead(ctx)
 			}
 		}
 		whole = true

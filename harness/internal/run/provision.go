@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,16 +50,16 @@ func (r *Run) provision(ctx context.Context) outcome {
 	if r.takeOver(ctx) {
 		return passed("took over the cluster of an earlier run, after proving it clean")
 	}
-	err := r.runner.dropIdle(ctx)
-	if err == nil {
-		r.bench, err = r.runner.Bare(ctx, "", r.job.Layout(), r.job.Seed)
-	}
+	detail, err := r.newCluster(ctx)
 	if missing := (*images.MissingError)(nil); errors.As(err, &missing) {
 		return halted(result.Skipped, err)
-	} else if err != nil {
+	}
+	if r.bench != nil && r.bench.Installer != nil {
+		r.result.Kubernetes = cmp.Or(r.bench.Installer.Version(), r.result.Kubernetes)
+	}
+	if err != nil {
 		return halted(result.Error, err)
 	}
-	r.result.Kubernetes = r.bench.Installer.Version()
 	if r.firstPlace() == scenario.BeforeInstall {
 		return passed("bare nodes")
 	}
@@ -66,11 +67,34 @@ func (r *Run) provision(ctx context.Context) outcome {
 		if _, err := r.runInstaller(ctx); err != nil {
 			return halted(result.Failed, err)
 		}
-	} else if err := r.bench.Installer.Until(ctx, r.firstPlace()); err != nil {
-		return halted(result.Error, err)
 	}
 	r.installed = r.firstPlace() == scenario.AfterInstall
-	return passed("")
+	return passed(detail)
+}
+
+// newCluster gives the run the cluster that was made ahead for it, or makes one. One that failed ahead is not tried again.
+func (r *Run) newCluster(ctx context.Context) (detail string, err error) {
+	if a := r.runner.claimAhead(ctx, r.job); a != nil {
+		if r.bench = a.bench; a.err != nil {
+			return "", fmt.Errorf("making the cluster during the run before: %w", a.err)
+		}
+		return "the cluster was started during the run before", nil
+	}
+	if err := errors.Join(r.runner.dropIdle(ctx), r.runner.dropAhead(ctx)); err != nil {
+		return "", err
+	}
+	r.bench, err = r.build(ctx)
+	return "", err
+}
+
+// build starts nodes, and takes the reference installer as far as the fault's first place.
+// If it fails after making anything it returns the bench too.
+func (r *Run) build(ctx context.Context) (*Bench, error) {
+	b, err := r.runner.Bare(ctx, "", r.job.Layout(), r.job.Seed)
+	if err == nil && r.runner.Installer == "" {
+		err = b.Installer.Until(ctx, r.firstPlace())
+	}
+	return b, err
 }
 
 // takeOver adopts the idle cluster if it is of the right kind and passes a baseline.

@@ -28,6 +28,8 @@ type Options struct {
 	StockTimings bool
 	// Fresh takes a new cluster for every run, and Keep leaves each run's lab up.
 	Fresh, Keep bool
+	// Ahead lets a run's new cluster be made during the run before it.
+	Ahead bool
 	// Out is the report's folder, which gets each run's evidence and logs. If it is empty they are not saved.
 	Out string
 	// Installer, Detector and Remediator are shell commands that replace unkind's own.
@@ -54,14 +56,15 @@ type Runner struct {
 	Options
 	engine *engine.Engine
 	idle   *Bench
+	ahead  *ahead
 }
 
-// Close removes the cluster that was waiting for another run, and lets go of the engine.
+// Close removes any cluster that was waiting for another run, and lets go of the engine.
 func (r *Runner) Close(ctx context.Context) error {
 	if r.engine == nil {
 		return nil
 	}
-	err := errors.Join(r.dropIdle(ctx), r.engine.Close(ctx))
+	err := errors.Join(r.dropIdle(ctx), r.dropAhead(ctx), r.engine.Close(ctx))
 	r.engine = nil
 	return err
 }

@@ -1,0 +1,94 @@
+package run
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/unkind/unkind/harness/internal/node"
+	"github.com/unkind/unkind/harness/internal/progress"
+	"github.com/unkind/unkind/harness/internal/scenario"
+)
+
+// ahead is the next run's cluster, which is made while the run before it waits on its own.
+type ahead struct {
+	job    Job
+	cancel context.CancelFunc
+	// bench and err are read after done.
+	done  chan struct{}
+	bench *Bench
+	err   error
+}
+
+// Precedes names the job that the runner takes next, so that this run can hand its cluster on or have another made.
+func (r *Run) Precedes(job Job) {
+	r.next = r.runner.Start(job)
+	r.HasSuccessor = job.Layout() == r.job.Layout() && r.next.firstPlace() == scenario.AfterInstall
+}
+
+// nextNeedsCluster reports whether the next run is sure to need a new cluster that may be made now.
+// Another cell might need an image built first, and a hook must find one lab alone.
+func (r *Run) nextNeedsCluster() bool {
+	o := r.runner.Options
+	return r.next != nil && o.Ahead && !o.Fresh && !o.Keep && !o.hasHooks() &&
+		!r.mayBeReused() && r.next.job.Cell == r.job.Cell && r.next.inapplicable() == nil
+}
+
+// roomScript is run in a node, as the engine's kernel need not be this machine's.
+const roomScript = `cat /proc/sys/fs/inotify/max_user_instances; awk '/^MemAvailable/ { print $2 }' /proc/meminfo`
+
+// roomForAnother reads roomScript's output. Each node's systemd, containerd and kubelet take inotify instances.
+func roomForAnother(said string) bool {
+	const leastInstances, leastKiB = 512, 4 << 20
+	var instances, kib int
+	_, err := fmt.Sscan(said, &instances, &kib)
+	return err == nil && instances >= leastInstances && kib >= leastKiB
+}
+
+// startAhead starts on the next run's cluster, if there is a need and room for it.
+func (r *Run) startAhead(ctx context.Context) {
+	if !r.nextNeedsCluster() {
+		return
+	}
+	bounded, cancel := context.WithTimeout(ctx, fingerprintLimit)
+	defer cancel()
+	l := r.bench.Lab
+	if said, err := node.Script(bounded, l.On(l.Machines[0]), roomScript); err != nil || !roomForAnother(said) {
+		return
+	}
+	progress.Notef(ctx, "making the cluster of the next run meanwhile")
+	a := &ahead{job: r.next.job, done: make(chan struct{})}
+	// Its notes would read as this run's.
+	ctx, a.cancel = context.WithCancel(progress.To(ctx, func(string) {}))
+	r.runner.ahead = a
+	go func() {
+		defer close(a.done)
+		a.bench, a.err = r.next.build(ctx)
+	}()
+}
+
+// claimAhead returns the cluster that was started for the job, once it is made or has failed, or else nil.
+func (r *Runner) claimAhead(ctx context.Context, job Job) *ahead {
+	a := r.ahead
+	if a == nil || a.job != job {
+		return nil
+	}
+	r.ahead = nil
+	defer a.cancel()
+	defer context.AfterFunc(ctx, a.cancel)()
+	<-a.done // every step of a build has a deadline
+	return a
+}
+
+// dropAhead removes a cluster whose run never came.
+func (r *Runner) dropAhead(ctx context.Context) error {
+	a := r.ahead
+	if a == nil {
+		return nil
+	}
+	r.ahead = nil
+	a.cancel()
+	if <-a.done; a.bench == nil {
+		return nil
+	}
+	return a.bench.Lab.Destroy(ctx)
+}
