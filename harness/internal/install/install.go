@@ -116,6 +116,10 @@ func (in *Installer) Until(ctx context.Context, place scenario.When) error {
 		progress.Notef(ctx, "install step %s", step.name)
 		bounded, cancel := context.WithTimeoutCause(ctx, stepLimit, fmt.Errorf("it did not finish in %s", stepLimit))
 		err := step.run(bounded)
+		if err == nil && step.name == scenario.StepJoin && place == scenario.BeforeCNI {
+			// The next step would wait for the nodes, but the fault that comes first may name one.
+			err = in.awaitNodes(bounded, in.lab.Members()...)
+		}
 		cancel()
 		if err != nil {
 			return &StepError{step.name, err}

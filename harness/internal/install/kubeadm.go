@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -20,6 +21,9 @@ const (
 	joinFile = "/etc/kubernetes/kubeadm-join.yaml"
 	patchDir = "/etc/kubernetes/patches"
 )
+
+// registerLimit outlasts several of a kubelet's tries, which are up to 7 s apart.
+const registerLimit = 30 * time.Second
 
 // file is a text for a path on a node.
 type file struct{ path, text string }
@@ -143,6 +147,20 @@ func (in *Installer) joinNodes(ctx context.Context) error {
 	return lab.Each(in.lab.Machines[in.Cluster.ControlPlanes:], join)
 }
 
+// awaitNodes waits until the machines are in the API. kubeadm 1.34 can end a join before the kubelet has registered.
+func (in *Installer) awaitNodes(ctx context.Context, machines ...lab.Machine) error {
+	client, err := in.api(ctx)
+	if err != nil {
+		return err
+	}
+	return lab.Each(machines, func(m lab.Machine) error {
+		return wait.For(ctx, "its kubelet to register the node", registerLimit, func(ctx context.Context) error {
+			_, err := client.CoreV1().Nodes().Get(ctx, m.Name, metav1.GetOptions{})
+			return err
+		})
+	})
+}
+
 // JoinSpare joins the spare machine with its stored configuration, and takes it out again.
 func (in *Installer) JoinSpare(ctx context.Context) error {
 	spare, err := in.lab.Machine("spare")
@@ -152,13 +170,14 @@ func (in *Installer) JoinSpare(ctx context.Context) error {
 	if err := in.put(ctx, spare, nil, joinCommand); err != nil {
 		return err
 	}
+	unregistered := in.awaitNodes(ctx, spare)
 	client, err := in.api(ctx)
 	if err != nil {
 		return err
 	}
 	err = in.put(ctx, spare, nil, `systemctl stop kubelet; crictl rmp --all --force; kubeadm reset --force
 ip link delete flannel.1 || true; rm -rf /etc/cni/net.d/* /run/flannel`)
-	if err != nil {
+	if err := errors.Join(unregistered, err); err != nil {
 		return err
 	}
 	if err := client.CoreV1().Nodes().Delete(ctx, spare.Name, metav1.DeleteOptions{}); err != nil {
