@@ -21,12 +21,12 @@ import (
 	"github.com/unkind/unkind/harness/internal/lab"
 )
 
-// hostState is what a run must leave as it found it.
+// hostState is what a run must leave as it found it. A process that has ended and waits for init to reap it does not count.
 func hostState(ctx SpecContext) string {
 	GinkgoHelper()
 	const script = `ip -brief link; ip route; nft --stateless list ruleset; grep -c . /proc/mounts
 cd /proc/sys && grep . net/ipv4/ip_forward net/bridge/* vm/overcommit_memory vm/panic_on_oom kernel/panic kernel/panic_on_oops kernel/keys/root_max* kernel/pid_max
-cat /proc/[0-9]*/comm | grep -Ec '^(dockerd|containerd.*|kubelet|etcd|probe.*|unkind)$'
+cat /proc/[0-9]*/stat | grep -Ec '^[0-9]+ \((dockerd|containerd.*|kubelet|etcd|probe.*|unkind)\) [^Z]'
 docker ps --all --quiet; docker volume ls --quiet; docker network ls --quiet`
 	out, _ := exec.CommandContext(ctx, "sh", "-c", script).Output() // a tool that is absent is absent both times
 	volumes, _ := filepath.Glob(cache.Path("engine", "data", "volumes", "*", "_data"))
