@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/unkind/unkind/harness/internal/node"
 	"github.com/unkind/unkind/harness/internal/progress"
@@ -26,12 +27,13 @@ func (r *Run) Precedes(job Job) {
 }
 
 // nextNeedsCluster reports whether the next run is sure to need a new cluster that may be made now.
-// Another cell might need an image built first, and a hook must find one lab alone.
+// Another cell might need an image built first.
 func (r *Run) nextNeedsCluster() bool {
-	o := r.runner.Options
-	return r.next != nil && o.Ahead && !o.Fresh && !o.Keep && !o.hasHooks() &&
+	return r.next != nil && r.runner.Ahead && !r.runner.runsStandAlone() &&
 		!r.mayBeReused() && r.next.job.Cell == r.job.Cell && r.next.inapplicable() == nil
 }
+
+const roomLimit = 30 * time.Second
 
 // roomScript is run in a node, as the engine's kernel need not be this machine's.
 const roomScript = `cat /proc/sys/fs/inotify/max_user_instances; awk '/^MemAvailable/ { print $2 }' /proc/meminfo`
@@ -49,7 +51,7 @@ func (r *Run) startAhead(ctx context.Context) {
 	if !r.nextNeedsCluster() {
 		return
 	}
-	bounded, cancel := context.WithTimeout(ctx, fingerprintLimit)
+	bounded, cancel := context.WithTimeout(ctx, roomLimit)
 	defer cancel()
 	l := r.bench.Lab
 	if said, err := node.Script(bounded, l.On(l.Machines[0]), roomScript); err != nil || !roomForAnother(said) {

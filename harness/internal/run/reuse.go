@@ -29,8 +29,7 @@ func (j Job) Undoable() bool {
 }
 
 func (r *Run) mayBeReused() bool {
-	o := r.runner.Options
-	return r.HasSuccessor && !o.Fresh && !o.Keep && !o.hasHooks() && r.job.Undoable() && !r.judgesInstaller()
+	return r.HasSuccessor && !r.runner.runsStandAlone() && r.job.Undoable() && !r.judgesInstaller()
 }
 
 func (r *Run) reusable() bool { return r.result.Verdict == result.Passed && r.mayBeReused() }

@@ -42,6 +42,9 @@ func (o Options) hasHooks() bool {
 	return o.Installer != "" || o.Detector != "" || o.Remediator != "" && o.Remediator != NoRemediator
 }
 
+// runsStandAlone reports whether each run must make its own cluster, and find no other run's beside it.
+func (o Options) runsStandAlone() bool { return o.Fresh || o.Keep || o.hasHooks() }
+
 // Job is one scenario in one cell, with one seed.
 type Job struct {
 	Scenario *scenario.Scenario
