@@ -54,7 +54,10 @@ func (c *Checkout) Ansible(ctx context.Context, mode images.Mode, labDir string)
 		// The user's own collections would come first, and the checkout keeps facts in /tmp.
 		"ANSIBLE_COLLECTIONS_PATH=" + filepath.Join(prefix, "collections"),
 		"ANSIBLE_CACHE_PLUGIN_CONNECTION=" + filepath.Join(labDir, "facts"),
-		"PYTHONPYCACHEPREFIX=" + filepath.Join(prefix, "bytecode"), // not in the checkout
+		// Bytecode goes here, and not in the checkout. Python then looks nowhere else, so it must be free to write it:
+		// otherwise each task's process compiles all that it imports.
+		"PYTHONPYCACHEPREFIX=" + filepath.Join(prefix, "bytecode"),
+		"PYTHONDONTWRITEBYTECODE=",
 	}, err
 }
 
