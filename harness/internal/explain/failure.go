@@ -2,24 +2,13 @@ package explain
 
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"io"
 	"regexp"
 	"strings"
 
 	"github.com/unkind/unkind/harness/internal/explain/failure"
 	"github.com/unkind/unkind/harness/internal/result"
 )
-
-// Failure returns the failure that ended the log, with its secrets redacted. Text that cannot be read has none.
-func Failure(r io.Reader) (result.Symptom, bool) {
-	e, err := Read(context.Background(), r)
-	if err != nil || e.Failure == nil {
-		return result.Symptom{}, false
-	}
-	return *e.Failure, true
-}
 
 // endingClue looks for a common kind of failure in the message that ended the log, and then in the other errors.
 // Only a program's last word can confirm one, and the warnings that it printed on the way do not count.

@@ -20,15 +20,26 @@ fatal: [w1]: FAILED! => {"cmd": ["kubeadm", "join", "--token", "k3x9ab.s3cr3ts3c
 	rest := strings.Repeat("TASK [apps : Deploy] ****\nok: [cp1]\n", 200) +
 		"PLAY RECAP ****\ncp1 : ok=9 changed=1 unreachable=0 failed=0\nw1 : ok=3 changed=0 unreachable=0 failed=1\n" +
 		"node : Stop if the kernel is too old ------------------ 12.01s\n"
-	got, ok := Failure(strings.NewReader(failed + rest))
-	want := result.Symptom{
+	got := explain(t, failed+rest).Failure
+	want := &result.Symptom{
 		Kind: "install-failed", Task: "node : Join", Node: "w1",
 		Detail: "cannot open \"/etc/x\"\nno luck\ncommand: kubeadm join --token k3x9ab.REDACTED",
 	}
-	if diff := cmp.Diff(want, got); !ok || diff != "" {
-		t.Errorf("found: %v\n%s", ok, diff)
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
 	}
-	if got, ok := Failure(strings.NewReader("TASK [apps : Deploy] ****\nok: [cp1]\n")); ok {
+	if got := explain(t, "TASK [apps : Deploy] ****\nok: [cp1]\n").Failure; got != nil {
 		t.Errorf("got %+v from a log with no failure", got)
+	}
+}
+
+func TestAFailureStartsWithItsErrorAndKeepsItsWarnings(t *testing.T) {
+	got := explain(t, `TASK [Init] ****
+fatal: [cp1]: FAILED! => {"rc": 1, "stderr": "W0102 03:04:05.000006 7 utils.go:69] Another value is recommended\n`+
+		`\t[WARNING Swap]: swap is on\nerror execution phase upload-config: no luck"}
+`).Failure
+	lines := strings.Split(got.Detail, "\n")
+	if len(lines) != 3 || lines[0] != "error execution phase upload-config: no luck" {
+		t.Errorf("got %q", lines)
 	}
 }

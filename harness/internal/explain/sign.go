@@ -36,6 +36,8 @@ type sign struct {
 	seen  *pattern
 	// with must be seen as well, anywhere in the text, and without must not.
 	with, without *pattern
+	// notAfter is a failure that itself brings the sign about, as a first try leaves files for the second.
+	notAfter *pattern
 	// until marks recovery: the sign is history if that comes after its last sighting.
 	until *pattern
 	// follows are further causes that account for the sign once they are confirmed.
@@ -87,6 +89,9 @@ func cluesIn(seen sightings, end failure.Ending) []clue {
 	for _, s := range signs {
 		standing := seen.standing(s.seen, s.until)
 		if standing == nil || s.with != nil && seen[s.with] == nil || seen[s.without] != nil {
+			continue
+		}
+		if earlier := seen[s.notAfter]; earlier != nil && earlier.first < seen[s.seen].first {
 			continue
 		}
 		first := max(0, slices.IndexFunc(standing, func(h hit) bool { return !h.warned }))

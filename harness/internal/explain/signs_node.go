@@ -334,7 +334,7 @@ var nodeSigns = []sign{
 	{
 		strength: proof, causes: of(cause.LeftoverInstallState),
 		means: "The install found files or ports that an earlier one left in use.",
-		seen: says(`\[error fileavailable-`, `\[error diravailable-`, `\[error port-(10250|1025[1279]|23(79|80))\]`,
+		seen: says(`\[error fileavailable-`, `\[error diravailable-`, `\[error port-(1025[1279]|23(79|80))\]`,
 			`/etc/kubernetes/(manifests/<name>\.yaml|kubelet\.conf|pki/ca\.crt|admin\.conf)(, it)? already exists`,
 			`(/var/lib/etcd|/var/lib/kubelet|/etc/kubernetes(/manifests|/pki)?) is not empty`,
 			`newer than datastore and could cause a cluster outage`,
@@ -344,7 +344,7 @@ var nodeSigns = []sign{
 	{
 		strength: lead, causes: of(cause.LeftoverInstallState),
 		means: "kubeadm was told to ignore what an earlier install left, and then failed.",
-		seen:  says(`\[warning (file|dir)available-`), with: says(`error execution phase`, `couldn't initialize a kubernetes cluster`),
+		seen:  says(`\[warning (file|dir)available-`), with: kubeadmGaveUp, notAfter: kubeadmGaveUp,
 	},
 	{
 		strength: lead, causes: of(cause.LeftoverInstallState, cause.StaleCredentials),
@@ -369,7 +369,8 @@ var nodeSigns = []sign{
 }
 
 var (
-	kubeletDown = says(`the kubelet is not healthy after`, `it seems like the kubelet isn't running or healthy`,
+	kubeadmGaveUp = says(`error execution phase`, `couldn't initialize a kubernetes cluster`)
+	kubeletDown   = says(`the kubelet is not healthy after`, `it seems like the kubelet isn't running or healthy`,
 		`:(10248|10255)<dial> connection refused`, `service \[kubelet\] is not healthy`, `failed to verify healthcheck.*:10248`,
 		`failed while waiting for the kubelet to start`, `kubelet exited`)
 	// A kubelet exits in a loop until kubeadm has written its files, so that is no failure in itself.

@@ -58,7 +58,14 @@ func messageOf(result string) string {
 	if len(parts) == 0 {
 		return result
 	}
-	return strings.Join(parts, "\n")
+	return warningsLast(strings.Join(parts, "\n"))
+}
+
+// warningsLast moves the warnings with which a message starts to its end, so that it starts with what went wrong.
+func warningsLast(message string) string {
+	lines := strings.Split(message, "\n")
+	first := max(0, slices.IndexFunc(lines, func(line string) bool { return !IsWarning([]byte(line)) }))
+	return strings.Join(slices.Concat(lines[first:], lines[:first]), "\n")
 }
 
 // jsonValues returns the strings, and lists of strings, under a key.
