@@ -19,12 +19,14 @@ type Names struct {
 	Dnsmasq       string `json:"dnsmasq"`
 }
 
+// ownRegistry starts the names of unkind's own pod images, which bare nodes pull. A name under .local would not do:
+// systemd-resolved asks no DNS server for one.
+const ownRegistry = mirrorHost + "/"
+
 // builtNames names the pod images of build mode. Debian's busybox goes by the name of
 // smoke's default image, so that `unkind smoke --kubeconfig` works in a sealed lab.
 func builtNames() Names {
-	own := func(image string) string {
-		return "unkind.local/" + image + ":built"
-	}
+	own := func(image string) string { return ownRegistry + image + ":built" }
 	return Names{Shell: pins.Get().Images.Shell, Kubectl: own("kubectl"), Flannel: own("flannel"),
 		FlannelPlugin: own("flannel-cni-plugin"), Dnsmasq: own("dnsmasq")}
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // sampleImage is the shell image with the probe in it.
-const sampleImage = "unkind.local/sample:built"
+const sampleImage = ownRegistry + "sample:built"
 
 func probeFile(ctx context.Context, arch string) (file, error) {
 	binary, err := program.Probe(ctx, arch)

@@ -19,10 +19,11 @@ import (
 )
 
 const (
+	mirrorHost = "mirror.lab.test"
 	// PackagesURL is the mirror's apt repository, which it has with built images.
-	PackagesURL = "http://mirror.lab.test/debian"
+	PackagesURL = "http://" + mirrorHost + "/debian"
 	// NginxImage is built for kubespray, whose workers reach the API through it.
-	NginxImage = "unkind.local/nginx:built"
+	NginxImage = ownRegistry + "nginx:built"
 	// stockRevision is part of every shelf's key. Raise it with any change to what is put on one.
 	stockRevision = "1"
 )
@@ -106,13 +107,14 @@ func (o Options) builtStock(e *engine.Engine, want Stock) ([]filling, source, er
 			return nil, nil, err
 		}
 		versions = append(versions, k)
-		fillings = append(fillings, filling{"kubernetes-" + k.Built(), fmt.Sprint(builtRevision, partsKey(k), p.Downloads, p.Images.Pause),
+		key := fmt.Sprint(builtRevision, partsKey(k), p.Downloads, p.Images.Pause, builtNames())
+		fillings = append(fillings, filling{"kubernetes-" + k.Built(), key,
 			func(ctx context.Context, s shelf, scratch string) error {
 				return stockKubernetes(ctx, k, s, scratch)
 			}})
 	}
 	if want.Kubespray {
-		fillings = append(fillings, filling{"kubespray", fmt.Sprint(p.Downloads, p.Debian.Nginx), stockKubespray})
+		fillings = append(fillings, filling{"kubespray", fmt.Sprint(p.Downloads, p.Debian.Nginx, NginxImage), stockKubespray})
 	} else {
 		fillings = append(fillings, repositoriesFilling(versions))
 	}

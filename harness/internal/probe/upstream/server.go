@@ -76,9 +76,9 @@ func Public(name string) bool {
 	return len(labels) > 1 && !slices.Contains(private, labels[len(labels)-1]) && notAnAddress != nil
 }
 
-// Mirrored reports whether a name leads to the mirror. Built images are named after unkind.local.
+// Mirrored reports whether a name leads to the mirror.
 func Mirrored(name string) bool {
-	return Public(name) || slices.Contains([]string{MirrorName, "unkind.local."}, dns.CanonicalName(name))
+	return Public(name) || dns.CanonicalName(name) == MirrorName
 }
 
 // answer returns nil for no reply at all.
