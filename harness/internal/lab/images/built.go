@@ -18,7 +18,7 @@ const searchPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin
 const oneThread = "GOMAXPROCS=1"
 
 // builtRevision is part of a built image's key. Raise it with any change to what this file assembles.
-const builtRevision = "3"
+const builtRevision = "4"
 
 var applets = strings.Fields(`sh ash [ awk basename cat chmod cp cut date dd dirname echo env false find grep head hostname httpd id ip
 	kill ln ls mkdir mktemp mv nc nslookup ping printf ps rm sed seq sleep sort stat tail tee test timeout touch tr true uname wc wget yes`)
@@ -87,6 +87,12 @@ func (p *parts) plugin(dir, name string) file {
 	return file{Path: dir + name, From: filepath.Join(p.plugins, name), Program: true}
 }
 
+// pauseProgram ends at once with -v, which is how `kubeadm upgrade` tests that a Job can run.
+const pauseProgram = `#!/bin/sh
+[ "$1" != -v ] || exec echo pause
+exec /bin/sleep 2147483647
+`
+
 // podImage is the shared system and some files of its own.
 type podImage struct {
 	name       string
@@ -107,7 +113,7 @@ func (p *parts) podImages(withControlPlane bool) (set, error) {
 	}
 	if withControlPlane {
 		wanted = append(wanted,
-			podImage{p.kubeadmImages["pause"], []string{"/bin/sleep", "2147483647"}, nil},
+			podImage{p.kubeadmImages["pause"], []string{"/pause"}, []file{{Path: "/pause", Text: pauseProgram, Program: true}}},
 			podImage{p.kubeadmImages["etcd"], nil, program("/usr/local/bin/etcd", "etcd")},
 			podImage{p.kubeadmImages["coredns"], []string{"/coredns"}, program("/coredns", "coredns")})
 		for _, server := range podServers {
