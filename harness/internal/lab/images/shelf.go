@@ -49,7 +49,8 @@ func (s shelf) putDownload(address string, files ...file) error {
 	write := copyOf(func() (io.ReadCloser, error) { return os.Open(files[0].From) })
 	if strings.HasSuffix(address, "gz") {
 		write = func(w io.Writer) error {
-			zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid
+			// It travels within one machine, and Ansible reads an archive three times to unpack it.
+			zipped, _ := gzip.NewWriterLevel(w, gzip.NoCompression) // the level is valid
 			return errors.Join(writeFiles(zipped, files), zipped.Close())
 		}
 	}

@@ -25,7 +25,7 @@ const (
 	// NginxImage is built for kubespray, whose workers reach the API through it.
 	NginxImage = ownRegistry + "nginx:built"
 	// stockRevision is part of every shelf's key. Raise it with any change to what is put on one.
-	stockRevision = "1"
+	stockRevision = "2"
 )
 
 // Stock says what a lab's mirror must hold beside the cell's pod images.
