@@ -98,8 +98,8 @@ func (e Entry) Ended() string { return e.Outcome.at(e.StoppedAt) }
 // Because is what Why adds to the phase and the Failure.
 func (e Entry) Because() string {
 	why := strings.TrimPrefix(e.Why, e.StoppedAt+": ")
-	if e.Failure != nil && strings.HasPrefix(why, "the installer failed in task ") {
-		return ""
+	if e.Failure != nil && strings.HasPrefix(why, "the "+e.Hooks[len(e.Hooks)-1].Name+" failed in task ") {
+		_, why, _ = strings.Cut(why, "\n")
 	}
 	return why
 }

@@ -63,7 +63,7 @@ func (r *Run) saveLogs(ctx context.Context) error {
 	defer cancel()
 	raw := filepath.Join(r.env.Lab.Dir(), "logs")
 	defer os.RemoveAll(raw)
-	partial := r.env.Lab.SaveLogs(ctx, raw)
+	partial := errors.Join(r.saveOutputs(dir), r.env.Lab.SaveLogs(ctx, raw))
 	return errors.Join(partial, fs.WalkDir(os.DirFS(raw), ".", func(name string, entry fs.DirEntry, err error) error {
 		to := filepath.Join(dir, "logs", name)
 		switch {
@@ -76,12 +76,25 @@ func (r *Run) saveLogs(ctx context.Context) error {
 		case !entry.Type().IsRegular():
 			return nil
 		}
-		text, err := os.ReadFile(filepath.Join(raw, name))
-		if err != nil {
-			return err
-		}
-		return os.WriteFile(to, []byte(redact.Text(string(text))), 0o644)
+		return copyRedacted(filepath.Join(raw, name), to)
 	}))
+}
+
+// saveOutputs keeps the whole output of each hook, as the report has only its end.
+func (r *Run) saveOutputs(dir string) error {
+	var errs []error
+	for i, h := range r.result.Hooks {
+		errs = append(errs, copyRedacted(r.hookOutput(i), filepath.Join(dir, fmt.Sprintf("%d-%s.log", i+1, h.Name))))
+	}
+	return errors.Join(errs...)
+}
+
+func copyRedacted(from, to string) error {
+	text, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(to, []byte(redact.Text(string(text))), 0o644)
 }
 
 // command is the line that repeats a job.

@@ -52,7 +52,7 @@ func (r *Run) runHook(ctx context.Context, name, command string, env ...string) 
 	defer cancel()
 	env = slices.Concat(inherited, env, []string{"KUBECONFIG=" + access.Kubeconfig, "UNKIND_INVENTORY=" + access.Inventory,
 		"UNKIND_LAB=" + access.Lab, wait.Setting(ctx)})
-	c.stdout = filepath.Join(r.env.Lab.Dir(), fmt.Sprintf("hook-%d.out", len(r.result.Hooks)))
+	c.stdout = r.hookOutput(len(r.result.Hooks))
 	stderr := c.stdout
 	if name == "detector" {
 		stderr += ".err" // its standard output must be the JSON alone
@@ -66,6 +66,11 @@ func (r *Run) runHook(ctx context.Context, name, command string, env ...string) 
 	}
 	r.result.Hooks = append(r.result.Hooks, c.Hook)
 	return c, err
+}
+
+// hookOutput is the file of all that the run's hook of that index printed.
+func (r *Run) hookOutput(index int) string {
+	return filepath.Join(r.env.Lab.Dir(), fmt.Sprintf("hook-%d.out", index))
 }
 
 // tailOf redacts before it cuts, so that the cut cannot take the label off a secret.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -14,12 +13,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/unkind/unkind/harness/internal/explain"
 	"github.com/unkind/unkind/harness/internal/lab/install"
 	"github.com/unkind/unkind/harness/internal/lab/kubespray"
 	"github.com/unkind/unkind/harness/internal/result"
 	"github.com/unkind/unkind/harness/internal/scenario"
-	"github.com/unkind/unkind/harness/internal/sys/node"
 )
 
 // judgesInstaller reports whether the installer is what is under test, rather than diagnosis and repair.
@@ -43,13 +40,6 @@ const (
 	cannotExecute   = 126
 	commandNotFound = 127
 )
-
-// refusal is an installer that ran to its end and failed.
-type refusal struct {
-	error
-	// output is the end of what it printed, and failure the task and the message that ended that.
-	output, failure string
-}
 
 // perform has the installer under test do one of its jobs.
 func (r *Run) perform(ctx context.Context, a action, env ...string) error {
@@ -107,40 +97,6 @@ func (r *Run) installerEnvironment(ctx context.Context) (env []string, err error
 			"UNKIND_POD_CIDR="+in.PodCIDR, "UNKIND_SERVICE_CIDR="+install.ServiceCIDR, "UNKIND_CLUSTER_DNS="+in.ClusterDNS(),
 			"UNKIND_CNI_MANIFEST="+cni, "UNKIND_DNS_MANIFEST="+dns),
 		errors.Join(err, unusable, os.WriteFile(cni, []byte(network), 0o600), os.WriteFile(dns, []byte(in.DNSManifest()), 0o600))
-}
-
-// refusalOf reads the whole output of a hook that failed, as the report keeps only its end.
-func (r *Run) refusalOf(ctx context.Context, c call) error {
-	refused := refusal{c.failure(), c.Output, node.Tail(c.Output, 1200)}
-	output, err := os.Open(c.stdout)
-	if err != nil {
-		return machineError{err}
-	}
-	defer output.Close()
-	if failure, found := explain.Failure(output); found {
-		r.result.Hooks[len(r.result.Hooks)-1].Failure = &failure
-		refused.error, refused.failure = errors.New(headline(c.Name, failure)), failure.Task+": "+failure.Detail
-	}
-	if d, err := explain.Read(ctx, io.NewSectionReader(output, 0, outputLimit)); err == nil {
-		r.result.Findings = append(r.result.Findings, d.Findings...)
-	}
-	if lacked, _ := r.env.Lab.MirrorLacked(ctx); len(lacked) > 0 { // the failure stands without the hint
-		refused.error = fmt.Errorf("%w\nthe mirror lacked %s; --online fetches what it lacks", refused.error,
-			strings.Join(lacked[:min(len(lacked), 5)], ", "))
-	}
-	return refused
-}
-
-// headline is a failure in one line.
-func headline(hook string, failure result.Symptom) string {
-	text := "the " + hook + " failed"
-	if failure.Task != "" {
-		text += fmt.Sprintf(" in task %q", failure.Task)
-	}
-	if failure.Node != "" {
-		text += " on " + failure.Node
-	}
-	return fmt.Sprintf("%s: %.300s", text, strings.ReplaceAll(failure.Detail, "\n", "; "))
 }
 
 func (r *Run) install(ctx context.Context) outcome {

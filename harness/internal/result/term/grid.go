@@ -40,6 +40,10 @@ func reason(w io.Writer, e result.Entry) {
 	if why := e.Because(); why != "" {
 		paragraph(w, "      ", abridged(why))
 	}
+	if e.Failure != nil && len(e.Findings) > 0 {
+		f := e.Findings[0]
+		paragraph(w, "   "+label("Cause"), findingTitle(f)+": "+f.Summary)
+	}
 }
 
 // Comparison writes what has changed since a baseline, and the verdict on that.

@@ -1,0 +1,35 @@
+package diagnose
+
+import (
+	"slices"
+
+	"github.com/unkind/unkind/harness/internal/diagnose/symptom"
+	"github.com/unkind/unkind/harness/internal/evidence"
+	"github.com/unkind/unkind/harness/internal/result"
+	"github.com/unkind/unkind/harness/internal/result/cause"
+)
+
+// laterSteps are the causes that any cluster has until its installer gets that far.
+var laterSteps = []string{
+	cause.CNINotInstalled, cause.CNIBinariesMissing, cause.KubeProxyDown, cause.DNSBackendDown, cause.ControlPlaneTaint,
+	cause.CloudProviderTaint, cause.KubeletCSRPending,
+}
+
+// Unfinished judges the machines of an install that failed, given the causes that its log points to. What was only not installed
+// yet is left out, and so is all that lies above the API. A cause that is seen on the machines displaces the log's guesses.
+func Unfinished(ev *evidence.Evidence, fromLog []result.Finding) (findings []result.Finding, unexplained []result.Symptom) {
+	d := Judge(ev)
+	seen := slices.DeleteFunc(d.Findings, func(f result.Finding) bool {
+		return f.Confidence != result.Confirmed || slices.Contains(laterSteps, f.Cause)
+	})
+	findings = slices.Clone(seen)
+	for _, f := range fromLog {
+		same := func(other result.Finding) bool { return other.Cause == f.Cause }
+		if len(seen) == 0 || f.Confidence == result.Confirmed && !slices.ContainsFunc(seen, same) {
+			findings = append(findings, f)
+		}
+	}
+	return findings, slices.DeleteFunc(d.Unexplained, func(s result.Symptom) bool {
+		return symptom.Layer(s.Kind) > symptom.Layer(symptom.APIUnreachable)
+	})
+}

@@ -1,0 +1,70 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/unkind/unkind/harness/internal/collect"
+	"github.com/unkind/unkind/harness/internal/diagnose"
+	"github.com/unkind/unkind/harness/internal/evidence"
+	"github.com/unkind/unkind/harness/internal/explain"
+	"github.com/unkind/unkind/harness/internal/result"
+	"github.com/unkind/unkind/harness/internal/sys/node"
+	"github.com/unkind/unkind/harness/internal/sys/progress"
+)
+
+// refusal is an installer that ran to its end and failed.
+type refusal struct {
+	error
+	// output is the end of what it printed, and failure the task and the message that ended that.
+	output, failure string
+}
+
+// refusalOf reads the whole output of a hook that failed, as the report keeps only its end, and looks at the machines.
+func (r *Run) refusalOf(ctx context.Context, c call) error {
+	refused := refusal{c.failure(), c.Output, node.Tail(c.Output, 1200)}
+	output, err := os.Open(c.stdout)
+	if err != nil {
+		return machineError{err}
+	}
+	defer output.Close()
+	told, _ := explain.Read(ctx, output) // output that is no text tells nothing, and the failure stands
+	if failure := told.Failure; failure != nil {
+		r.result.Hooks[len(r.result.Hooks)-1].Failure = failure
+		refused.error, refused.failure = errors.New(headline(c.Name, *failure)), failure.Task+": "+failure.Detail
+	}
+	findings, unexplained := diagnose.Unfinished(r.examineMachines(ctx), told.Findings)
+	r.result.Findings, r.result.Unexplained = append(r.result.Findings, findings...), unexplained
+	if lacked, _ := r.env.Lab.MirrorLacked(ctx); len(lacked) > 0 { // the failure stands without the hint
+		refused.error = fmt.Errorf("%w\nthe mirror lacked %s; --online fetches what it lacks", refused.error,
+			strings.Join(lacked[:min(len(lacked), 5)], ", "))
+	}
+	return refused
+}
+
+// examineMachines collects and saves what a failed installer left. The failure stands without it.
+func (r *Run) examineMachines(ctx context.Context) *evidence.Evidence {
+	ev, err := collect.Collect(ctx, r.env.Lab.Target(ctx))
+	if err == nil {
+		err = r.saveEvidence("failed", ev)
+	}
+	if err != nil {
+		progress.Notef(ctx, "the evidence of the machines is incomplete: %v", err)
+	}
+	return ev
+}
+
+// headline is a failure in one line.
+func headline(hook string, failure result.Symptom) string {
+	text := "the " + hook + " failed"
+	if failure.Task != "" {
+		text += fmt.Sprintf(" in task %q", failure.Task)
+	}
+	if failure.Node != "" {
+		text += " on " + failure.Node
+	}
+	return fmt.Sprintf("%s: %.300s", text, strings.ReplaceAll(failure.Detail, "\n", "; "))
+}
