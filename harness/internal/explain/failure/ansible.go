@@ -113,7 +113,7 @@ func (r *Reader) takeAnsible(l Line, h header) bool {
 	switch {
 	case failure != nil:
 		r.order++
-		e := entry{level: verdict, number: l.Number, order: r.order, count: 1, host: string(failure[1]), task: p.task}
+		e := entry{level: verdict, number: l.Number, order: r.order, count: 1, host: string(failure[1]), task: p.task, playbook: p.runBegan}
 		p.open, p.text = &result{entry: e, span: Span{l.Place, r.lastPlace}}, append(p.text[:0], text[len(failure[0]):]...)
 	case recap != nil:
 		r.recap(l, string(recap[1]), string(recap[2]) == "0" && string(recap[3]) == "0")
@@ -226,6 +226,22 @@ func (p *play) close() {
 	p.results = append(p.results[max(0, len(p.results)+1-maxResults):], f)
 }
 
+// firstToDropOut takes failures, the latest first, and leads with that of the first host that the latest one's playbook lost.
+// The other hosts go on without it, and then fail for want of it.
+func firstToDropOut(ended []*entry) []*entry {
+	first, hosts := 0, map[string]bool{}
+	for i, e := range ended {
+		if !hosts[e.host] && e.playbook == ended[0].playbook && e.task != ended[first].task {
+			first = i
+		}
+		hosts[e.host] = true
+	}
+	if first == 0 {
+		return ended
+	}
+	return slices.Concat(ended[first:first+1], ended[:first], ended[first+1:])
+}
+
 // end returns the failures that stand, with the one that ended the play first.
 func (p *play) end() []*entry {
 	p.close()
@@ -242,7 +258,7 @@ func (p *play) end() []*entry {
 			ended = append(ended, &f.entry)
 		}
 	}
-	ended = append(ended, wentOn...)
+	ended = append(firstToDropOut(ended), wentOn...)
 	// A rescue often collects logs, and then fails with no more than "see above".
 	for _, f := range all {
 		if rescued(f) && !ended[0].traits.has(why) {

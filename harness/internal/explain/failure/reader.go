@@ -51,6 +51,8 @@ type entry struct {
 	traits traits
 	// number is the line of the last repeat, and order its rank among all entries.
 	number, order, count int
+	// playbook tells apart the runs of Ansible in one log.
+	playbook int
 	// place is where its first line ends, and second the time of day that klog gave it.
 	place, second    int
 	host, unit, task string
