@@ -3,6 +3,9 @@ package diagnose
 import (
 	"slices"
 
+	"github.com/unkind/unkind/harness/internal/cluster"
+	"github.com/unkind/unkind/harness/internal/diagnose/rule"
+	"github.com/unkind/unkind/harness/internal/diagnose/stack"
 	"github.com/unkind/unkind/harness/internal/diagnose/symptom"
 	"github.com/unkind/unkind/harness/internal/evidence"
 	"github.com/unkind/unkind/harness/internal/result"
@@ -18,7 +21,8 @@ var laterSteps = []string{
 // Unfinished judges the machines of an install that failed, given the causes that its log points to. What was only not installed
 // yet is left out, and so is all that lies above the API. A cause that is seen on the machines displaces the log's guesses.
 func Unfinished(ev *evidence.Evidence, fromLog []result.Finding) (findings []result.Finding, unexplained []result.Symptom) {
-	d := Judge(ev)
+	c := cluster.Of(ev)
+	d := rule.Judge(c, areas...)
 	seen := slices.DeleteFunc(d.Findings, func(f result.Finding) bool {
 		return f.Confidence != result.Confirmed || slices.Contains(laterSteps, f.Cause)
 	})
@@ -29,7 +33,25 @@ func Unfinished(ev *evidence.Evidence, fromLog []result.Finding) (findings []res
 			findings = append(findings, f)
 		}
 	}
-	return findings, slices.DeleteFunc(d.Unexplained, func(s result.Symptom) bool {
+	unexplained = slices.DeleteFunc(d.Unexplained, func(s result.Symptom) bool {
 		return symptom.Layer(s.Kind) > symptom.Layer(symptom.APIUnreachable)
 	})
+	return findings, append(unexplained, earlyServices(c)...)
+}
+
+// earlyServices are the runtime and etcd where they fail before their machine, or that etcd, is a part of any cluster.
+func earlyServices(c *cluster.Cluster) (failing []result.Symptom) {
+	for h := range c.EachHost() {
+		for _, name := range []string{"containerd", cluster.Etcd} {
+			u := cluster.Unit(h, name)
+			if u == nil || u.Active == "inactive" || stack.UnitTrouble(h, u) == "" || name != cluster.Etcd && c.Joined(h) {
+				continue
+			}
+			failing = append(failing, result.Symptom{
+				Kind: symptom.ServiceDown, Node: h.Name, Detail: name + ".service on " + h.Name + " " + stack.UnitTrouble(h, u),
+				Evidence: result.LinesOf(stack.WhyUnitFails(h, u)), Next: "journalctl -u " + name + " -n 50 --no-pager  # on " + h.Name,
+			})
+		}
+	}
+	return failing
 }

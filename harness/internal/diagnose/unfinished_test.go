@@ -2,9 +2,11 @@ package diagnose
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/unkind/unkind/harness/internal/diagnose/ruletest"
+	"github.com/unkind/unkind/harness/internal/evidence"
 	"github.com/unkind/unkind/harness/internal/result"
 	"github.com/unkind/unkind/harness/internal/result/cause"
 	"github.com/unkind/unkind/harness/internal/sys/list"
@@ -27,6 +29,28 @@ func TestAnUnfinishedInstall(t *testing.T) {
 		findings, unexplained := Unfinished(ruletest.Must(ruletest.Load(tc.recording)), tc.fromLog)
 		if got := list.Map(findings, func(f result.Finding) string { return f.Cause }); !slices.Equal(got, tc.want) || len(unexplained) > 0 {
 			t.Errorf("%s: got %q and %v, want %q", tc.name, got, unexplained, tc.want)
+		}
+	}
+}
+
+func TestAnEtcdServiceThatAnInstallerCouldNotStart(t *testing.T) {
+	for _, tc := range []struct {
+		active, sub string
+		shown       bool
+	}{{"activating", "auto-restart", true}, {"failed", "failed", true}, {"inactive", "dead", false}} {
+		ev := ruletest.Must(ruletest.Load("healthy"))
+		h := &ev.Hosts[slices.IndexFunc(ev.Hosts, func(h evidence.Host) bool { return strings.HasSuffix(h.Name, "control-plane") })]
+		h.Units = append(h.Units, evidence.Unit{Name: "etcd", Active: tc.active, Sub: tc.sub, Enabled: "enabled", Log: []string{
+			`{"level":"fatal","msg":"discovery failed","error":"listen tcp 192.0.2.1:2380: bind: address already in use"}`,
+			"etcd.service: Main process exited, code=exited, status=1/FAILURE",
+		}})
+		_, unexplained := Unfinished(ev, nil)
+		shown := slices.ContainsFunc(unexplained, func(s result.Symptom) bool {
+			lines := strings.Join(s.Evidence.List(), "\n")
+			return s.Node == h.Name && strings.Contains(lines, "address already in use") && strings.Contains(lines, "etcd (process ")
+		})
+		if shown != tc.shown {
+			t.Errorf("%s: got %+v", tc.active, unexplained)
 		}
 	}
 }

@@ -135,6 +135,12 @@ func UnitTrouble(h *evidence.Host, u *evidence.Unit) string {
 	return ""
 }
 
+// WhyUnitFails gives a failing service's own errors, and what holds the port that they say is taken.
+func WhyUnitFails(h *evidence.Host, u *evidence.Unit) []string {
+	errs := unitErrors(u)
+	return Lines(append(errs, portHolder(h, u.Name, errs))...)
+}
+
 // LatestRun returns the newest container of a name, in some state or with none in any, or nil.
 func LatestRun(h *evidence.Host, name, state string) (latest *evidence.Container) {
 	for i, run := range h.Containers {
