@@ -332,7 +332,7 @@ var nodeSigns = []sign{
 			`unable to register node.*nodes <name> already exists`, `(node|serving-kubelet|client-kubelet)\.crt\)?:? 403 forbidden`),
 	},
 	{
-		strength: proof, causes: of(cause.LeftoverInstallState),
+		strength: proof, causes: of(cause.LeftoverInstallState), notAfter: kubeadmGotFar,
 		means: "The install found files or ports that an earlier one left in use.",
 		seen: says(`\[error fileavailable-`, `\[error diravailable-`, `\[error port-(1025[1279]|23(79|80))\]`,
 			`/etc/kubernetes/(manifests/<name>\.yaml|kubelet\.conf|pki/ca\.crt|admin\.conf)(, it)? already exists`,
@@ -342,9 +342,9 @@ var nodeSigns = []sign{
 			unless(`\[warning (file|dir)available`),
 	},
 	{
-		strength: lead, causes: of(cause.LeftoverInstallState),
+		strength: lead, causes: of(cause.LeftoverInstallState), notAfter: kubeadmGotFar,
 		means: "kubeadm was told to ignore what an earlier install left, and then failed.",
-		seen:  says(`\[warning (file|dir)available-`), with: kubeadmGaveUp, notAfter: kubeadmGaveUp,
+		seen:  says(`\[warning (file|dir)available-`), with: says(`error execution phase`, `couldn't initialize a kubernetes cluster`),
 	},
 	{
 		strength: lead, causes: of(cause.LeftoverInstallState, cause.StaleCredentials),
@@ -354,7 +354,7 @@ var nodeSigns = []sign{
 		until: etcdIsUp,
 	},
 	{
-		strength: lead, causes: of(cause.LeftoverInstallState), until: apiIsUp,
+		strength: lead, causes: of(cause.LeftoverInstallState), until: apiIsUp, notAfter: kubeadmGotFar,
 		means: "A port that Kubernetes needs is taken.",
 		seen: says(`\[error port-\d+\]`, `fatal errors occurred: port \d+ is in use`, `port (6443|1025\d|23(79|80)) is (already )?in use`,
 			`listen tcp [\d.:\[\]]*:(6443|6444|1025\d|10248): bind: address already in use`,
@@ -369,8 +369,10 @@ var nodeSigns = []sign{
 }
 
 var (
-	kubeadmGaveUp = says(`error execution phase`, `couldn't initialize a kubernetes cluster`)
-	kubeletDown   = says(`the kubelet is not healthy after`, `it seems like the kubelet isn't running or healthy`,
+	// kubeadmGotFar is a failure after kubeadm has written files and started pods, which a second try then finds.
+	kubeadmGotFar = says(`error execution phase (wait-control-plane|mark-control-plane|upload-|addon|bootstrap-token|kubelet-)`,
+		`couldn't initialize a kubernetes cluster`)
+	kubeletDown = says(`the kubelet is not healthy after`, `it seems like the kubelet isn't running or healthy`,
 		`:(10248|10255)<dial> connection refused`, `service \[kubelet\] is not healthy`, `failed to verify healthcheck.*:10248`,
 		`failed while waiting for the kubelet to start`, `kubelet exited`)
 	// A kubelet exits in a loop until kubeadm has written its files, so that is no failure in itself.

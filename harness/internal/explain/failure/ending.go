@@ -195,7 +195,7 @@ func quotes(all []*entry, end Ending) []Quote {
 	var found []Quote
 	said := map[string]bool{}
 	for line := range strings.SplitSeq(end.Message, "\n") {
-		said[innermost(line)] = true
+		said[innermost(line)] = !IsWarning([]byte(line)) // runs that fail differently warn alike
 	}
 	for _, e := range all[:min(len(all), 10*maxOthers)] {
 		// Noise is worth a line only for want of anything else.
