@@ -40,7 +40,8 @@ func reason(w io.Writer, e result.Entry) {
 	if why := e.Because(); why != "" {
 		paragraph(w, "      ", abridged(why))
 	}
-	if e.Failure != nil && len(e.Findings) > 0 {
+	// Where a fault was seen to bite, what was found is its effect, and not why the run failed.
+	if e.Effect == "" && len(e.Findings) > 0 {
 		f := e.Findings[0]
 		paragraph(w, "   "+label("Cause"), findingTitle(f)+": "+f.Summary)
 	}
