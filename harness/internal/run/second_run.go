@@ -11,6 +11,7 @@ import (
 	"github.com/unkind/unkind/harness/internal/lab"
 	"github.com/unkind/unkind/harness/internal/result"
 	"github.com/unkind/unkind/harness/internal/smoke"
+	"github.com/unkind/unkind/harness/internal/sys/list"
 	"github.com/unkind/unkind/harness/internal/sys/node"
 )
 
@@ -101,7 +102,8 @@ func (r *Run) changesNothing(ctx context.Context) error {
 	// A file that is only new, such as a backup, has changed nothing.
 	before = slices.DeleteFunc(before, func(s setting) bool { return slices.Contains(after, s) })
 	if err == nil && len(before) > 0 {
-		return fmt.Errorf("the second run changed %d files, among them %s on %s", len(before), before[0].path, before[0].machine.Name)
+		changed := list.Map(before, func(s setting) string { return s.machine.Name + ": " + s.path })
+		return fmt.Errorf("the second run changed these files:\n%s", strings.Join(slices.Sorted(slices.Values(changed)), "\n"))
 	}
 	return err
 }
