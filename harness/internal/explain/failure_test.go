@@ -43,3 +43,12 @@ fatal: [cp1]: FAILED! => {"rc": 1, "stderr": "W0102 03:04:05.000006 7 utils.go:6
 		t.Errorf("got %q", lines)
 	}
 }
+
+func TestAKeyInWhatACommandPrintedIsNoPartOfItsResult(t *testing.T) {
+	got := explain(t, `TASK [Wait] ****
+fatal: [cp1]: FAILED! => {"msg": "", "rc": 0, "stdout": "{\n  \"message\": \"no network\",\n  \"reason\": \"NotReady\"\n}"}
+`).Failure
+	if !strings.HasPrefix(got.Detail, "{\n\"message\": \"no network") {
+		t.Errorf("got %q", got.Detail)
+	}
+}

@@ -36,6 +36,9 @@ func messageOf(result string) string {
 	fields := fieldsByLine(result)
 	var parts []string
 	for _, want := range shown {
+		if want.key == "reason" && strings.Contains(result, `"stdout": `) {
+			continue // a command's result has none, so it is a key of the JSON that the command printed
+		}
 		values := jsonValues(result, want.key)
 		for _, f := range fields {
 			if f.key == want.key {
