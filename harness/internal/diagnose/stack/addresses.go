@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/netip"
 	"regexp"
+	"strconv"
+	"strings"
 
 	"github.com/unkind/unkind/harness/internal/cluster"
 	"github.com/unkind/unkind/harness/internal/diagnose/phrase"
@@ -48,14 +50,27 @@ func squatter(k *cluster.Component) string {
 		for _, l := range k.Host.Listeners {
 			if at := l.Address.Addr(); err == nil && l.Protocol == "tcp" && l.Program != "" && l.Address.Port() == want.Port() &&
 				(at == want.Addr() || at.IsUnspecified() || want.Addr().IsUnspecified()) {
-				return holds(&l)
+				return holds(l)
 			}
 		}
 	}
 	return ""
 }
 
-func holds(l *evidence.Listener) string {
+var portTaken = regexp.MustCompile(`:(\d+): bind: address already in use`)
+
+// portHolder names another program that has the port which the errors say is taken. It needs no settings.
+func portHolder(h *evidence.Host, program string, errs []string) string {
+	m := portTaken.FindStringSubmatch(strings.Join(errs, " "))
+	for _, l := range h.Listeners {
+		if m != nil && strconv.Itoa(int(l.Address.Port())) == m[1] && l.Program != "" && (l.Program != program || l.Unit != program) {
+			return holds(l)
+		}
+	}
+	return ""
+}
+
+func holds(l evidence.Listener) string {
 	return fmt.Sprintf("%s (process %d) listens on %s", l.Program, l.PID, l.Address)
 }
 

@@ -2,9 +2,7 @@ package stack
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -177,27 +175,6 @@ func CrashOf(h *evidence.Host, name string) *evidence.Container {
 		return nil
 	}
 	return ended
-}
-
-var portTaken = regexp.MustCompile(`:(\d+): bind: address already in use`)
-
-// PortHolder returns the socket of another program that has the port which the errors say is taken, or nil.
-func PortHolder(h *evidence.Host, program string, errs []string) *evidence.Listener {
-	if m := portTaken.FindStringSubmatch(strings.Join(errs, " ")); m != nil {
-		for i, l := range h.Listeners {
-			if strconv.Itoa(int(l.Address.Port())) == m[1] && l.Program != "" && (l.Program != program || l.Unit != program) {
-				return &h.Listeners[i]
-			}
-		}
-	}
-	return nil
-}
-
-func portHolder(h *evidence.Host, program string, errs []string) string {
-	if l := PortHolder(h, program, errs); l != nil {
-		return holds(l)
-	}
-	return ""
 }
 
 // DescribePod says more of a symptom that a component's pod is at fault for, given its errors.
