@@ -33,10 +33,12 @@ func Unfinished(ev *evidence.Evidence, fromLog []result.Finding) (findings []res
 			findings = append(findings, f)
 		}
 	}
+	early := earlyServices(c)
 	unexplained = slices.DeleteFunc(d.Unexplained, func(s result.Symptom) bool {
-		return symptom.Layer(s.Kind) > symptom.Layer(symptom.APIUnreachable)
+		sameService := func(other result.Symptom) bool { return other.Next == s.Next }
+		return symptom.Layer(s.Kind) > symptom.Layer(symptom.APIUnreachable) || slices.ContainsFunc(early, sameService)
 	})
-	return findings, append(unexplained, earlyServices(c)...)
+	return findings, append(early, unexplained...)
 }
 
 // earlyServices are the runtime and etcd where they fail before their machine, or that etcd, is a part of any cluster.

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/unkind/unkind/harness/internal/cluster"
 	"github.com/unkind/unkind/harness/internal/diagnose/ruletest"
 	"github.com/unkind/unkind/harness/internal/evidence"
 	"github.com/unkind/unkind/harness/internal/result"
@@ -52,5 +53,28 @@ func TestAnEtcdServiceThatAnInstallerCouldNotStart(t *testing.T) {
 		if shown != tc.shown {
 			t.Errorf("%s: got %+v", tc.active, unexplained)
 		}
+	}
+}
+
+func TestACrashingEtcdThatAnAPIServerMissesIsListedOnce(t *testing.T) {
+	const fatal = `{"level":"fatal","msg":"failed to open database","error":"invalid database"}`
+	ev := ruletest.Must(ruletest.Load("healthy-kubespray"))
+	for h := range cluster.Of(ev).EachHost() {
+		if u := cluster.Unit(h, cluster.Etcd); u != nil {
+			u.Active, u.Sub, u.Log = "activating", "auto-restart", []string{fatal}
+			h.Processes = slices.DeleteFunc(h.Processes, func(p evidence.Process) bool { return p.Name == cluster.Etcd })
+		}
+		for i, p := range h.Probes {
+			if strings.Contains(p.To, ":2379") {
+				h.Probes[i].Outcome, h.Probes[i].Status = evidence.Refused, 0
+			}
+		}
+	}
+	_, unexplained := Unfinished(ev, nil)
+	shown := list.Filter(unexplained, func(s result.Symptom) bool {
+		return strings.Contains(strings.Join(s.Evidence.List(), "\n"), "invalid database")
+	})
+	if len(shown) != 1 {
+		t.Errorf("got %+v", unexplained)
 	}
 }
