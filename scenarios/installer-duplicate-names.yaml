@@ -15,4 +15,4 @@ fault:
       echo '127.0.1.1 debian' >>/etc/hosts
 installer:
   outcome: copes-or-refuses
-  failure: 'duplicate|unique|same (host ?)?name|already exists'
+  failure: 'duplicate|unique|same (host ?)?name|node with name.*already exists'

@@ -11,4 +11,4 @@ fault:
   - {when: before-install, install: {earlier: true}}
 installer:
   outcome: copes-or-refuses
-  failure: 'already exists|in use|(earlier|existing|previous|another) (cluster|install)|reset'
+  failure: 'already exists|in use|(earlier|existing|previous|another) (cluster|install)|kubeadm reset|reset\b.{0,40}first'

@@ -14,4 +14,4 @@ fault:
       ip address add "${POD_CIDR%.*}.${NODE_IP##*.}/24" dev eth1
       ip link set storage up
       ip link set eth1 up
-installer: {outcome: refuses, failure: 'overlap|conflict|collid|collis'}
+installer: {outcome: refuses, failure: 'overlap|colli[ds]|\b(cidr|range|subnet|network)\b.{0,60}conflict'}

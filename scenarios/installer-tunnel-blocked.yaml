@@ -14,4 +14,4 @@ fault:
       nft "table inet site { chain input { type filter hook input priority 0; iifname eth0 udp dport $TUNNEL_PORT drop; }; }"
 installer:
   outcome: copes-or-refuses
-  failure: 'firewall|vxlan|8472|4789'
+  failure: 'firewall|vxlan|\b(8472|4789)\b'
