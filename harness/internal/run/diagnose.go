@@ -48,7 +48,7 @@ func (r *Run) proveClean(ctx context.Context, saveAs string) error {
 	j, own, err := r.judge(ctx, saveAs)
 	errs := []error{err}
 	for _, f := range j.Findings {
-		errs = append(errs, fmt.Errorf("found %s: %s", where(f.Cause, f.Nodes), f.Summary))
+		errs = append(errs, found(f))
 	}
 	for _, s := range j.Unexplained {
 		errs = append(errs, fmt.Errorf("unexplained %s: %s", s.Kind, s.Detail))
@@ -60,6 +60,10 @@ func (r *Run) proveClean(ctx context.Context, saveAs string) error {
 		errs = append(errs, fmt.Errorf("a second plan has %d steps", len(steps)))
 	}
 	return errors.Join(errs...)
+}
+
+func found(f result.Finding) error {
+	return fmt.Errorf("found %s: %s", where(f.Cause, f.Nodes), f.Summary)
 }
 
 func where(cause string, nodes []string) string {

@@ -119,7 +119,7 @@ func (r *Run) install(ctx context.Context) outcome {
 		return halted(result.Failed, fmt.Errorf("%w\nthat is no clear refusal: the installer was to refuse with %q", err,
 			cmp.Or(want.Failure, want.Matches)))
 	}
-	return passed("it refused, with a message that matches")
+	return passed("it refused clearly: " + refused.Error())
 }
 
 // coped is the outcome of an install that ended well. It proves nothing if it never met its fault.

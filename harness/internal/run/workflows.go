@@ -123,10 +123,19 @@ func (r *Run) restartWorker(ctx context.Context) error {
 	if err := r.shell(ctx, scenario.Step{Nodes: scenario.AnyWorker}, "sysctl --quiet --ignore --system || true"); err != nil {
 		return err
 	}
-	if err := r.trySmoke(ctx, smoke.Try{Only: smoke.CheckPodToPod, Patience: r.patience()}); err != nil {
-		return errors.Join(fmt.Errorf("with the stored sysctls loaded again: %w", err), r.noteFindings(ctx))
+	// No pod may start before this. With one worker the sample's pods share a machine, and only diagnosis looks beyond it.
+	failures := []error{r.trySmoke(ctx, smoke.Try{Only: smoke.CheckPodToPod, Patience: r.patience()})}
+	d, _, err := r.judge(ctx, "sysctls")
+	for _, f := range d.Findings {
+		if f.Confidence != result.Suspected {
+			failures = append(failures, found(f))
+		}
 	}
-	return nil
+	if failure := errors.Join(failures...); failure != nil {
+		r.note(d)
+		return errors.Join(fmt.Errorf("with the stored sysctls loaded again: %w", failure), err)
+	}
+	return err
 }
 
 // listeningScript prints what listens on the ports of etcd, the API server and the kubelet.
