@@ -57,7 +57,7 @@ var _ = Describe("the installer tier", Label("tools"), func() {
 	}
 	for _, row := range strings.Split(strings.TrimSpace(string(table)), "\n")[1:] {
 		cells := strings.Split(row, "\t")
-		scenario, nodes, commands, mutation := cells[0], cells[1], cells[2], cells[3]
+		scenario, nodes, commands, mutation, reason := cells[0], cells[1], cells[2], cells[3], cells[4]
 		It("passes "+scenario+" with the reference installer", Label("slow", "reference"), limit, func(ctx SpecContext) {
 			_, run, _ := runOne(ctx, scenario)
 			Expect(run).To(HavePassed())
@@ -66,7 +66,9 @@ var _ = Describe("the installer tier", Label("tools"), func() {
 			Expect(withExample(ctx, scenario, nodes, "", "")).To(HavePassed())
 		})
 		It("fails "+scenario+" with "+mutation, Label("slow", "mutation"), limit, func(ctx SpecContext) {
-			Expect(withExample(ctx, scenario, nodes, commands, mutation).Verdict).To(Equal(harness.Failed))
+			run := withExample(ctx, scenario, nodes, commands, mutation)
+			Expect(run.Verdict).To(Equal(harness.Failed))
+			Expect(run.Reason).To(MatchRegexp("(?s)" + reason))
 		})
 	}
 })

@@ -5,7 +5,6 @@
   any_errors_fatal: true
   tasks:
     - name: Take back an install that was cut off
-      tags: interrupted
       when: state.stdout == 'started'
       ansible.builtin.import_tasks: reset-machine.yml
 
@@ -33,6 +32,7 @@
         ranges: "{{ [ip | regex_replace('[0-9]+$', '0/24'), pod_cidr, service_cidr] | join(',') }}"
       block:
         - name: Note that the install has started
+          tags: started
           ansible.builtin.copy: {dest: "{{ state_file }}", content: started, mode: "0644"}
 
         - name: Give it the inventory's name

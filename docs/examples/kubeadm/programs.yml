@@ -5,7 +5,7 @@
   any_errors_fatal: true
   tasks:
     - name: Look for a kubelet
-      ansible.builtin.stat: {path: /etc/systemd/system/kubelet.service}
+      ansible.builtin.stat: {path: "{{ kubelet_unit }}"}
       register: kubelet
 
     - name: Install them
@@ -43,11 +43,10 @@
 
         - name: Write their settings
           ansible.builtin.template: {src: "{{ item | basename }}.j2", dest: "{{ item }}", mode: "0644"}
-          loop: [/etc/containerd/config.toml, /etc/systemd/system/containerd.service, /etc/systemd/system/kubelet.service]
+          loop: [/etc/containerd/config.toml, /etc/systemd/system/containerd.service, "{{ kubelet_unit }}"]
 
         - name: Start the runtime
           ansible.builtin.systemd: {name: containerd, state: started, daemon_reload: true}
 
         - name: Have them start at boot
-          tags: enable
           ansible.builtin.command: systemctl enable containerd kubelet

@@ -83,7 +83,7 @@
     - name: Wait for the nodes and for DNS
       ansible.builtin.shell: |
         set -e
-        kubectl wait nodes --all --for condition=Ready --timeout 180s
+        kubectl wait nodes --all --for condition=Ready --timeout {{ patience }}s
         kubectl wait deployments --all --namespace kube-system --for condition=Available --timeout {{ dns_patience }}s
       changed_when: false
 

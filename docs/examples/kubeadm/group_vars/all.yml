@@ -15,8 +15,11 @@ resolv_conf: /etc/resolv.conf
 flannel_args: --kube-subnet-mgr
 
 flannel_backend: vxlan
-dns_patience: 180
+# Seconds to wait for the control plane, the nodes and DNS. `--slow` stretches them.
+patience: "{{ 90 * lookup('env', 'UNKIND_SLOW') | int }}"
+dns_patience: "{{ patience }}"
 download_retries: 3
+kubelet_unit: /etc/systemd/system/kubelet.service
 state_file: /etc/example-install
 
 first_control_plane: "{{ groups.kube_control_plane[0] }}"
