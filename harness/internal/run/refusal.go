@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/unkind/unkind/harness/internal/collect"
 	"github.com/unkind/unkind/harness/internal/diagnose"
 	"github.com/unkind/unkind/harness/internal/evidence"
 	"github.com/unkind/unkind/harness/internal/explain"
+	"github.com/unkind/unkind/harness/internal/explain/failure"
 	"github.com/unkind/unkind/harness/internal/result"
 	"github.com/unkind/unkind/harness/internal/sys/node"
 	"github.com/unkind/unkind/harness/internal/sys/progress"
@@ -32,9 +34,9 @@ func (r *Run) refusalOf(ctx context.Context, c call) error {
 	}
 	defer output.Close()
 	told, _ := explain.Read(ctx, output) // output that is no text tells nothing, and the failure stands
-	if failure := told.Failure; failure != nil {
-		r.result.Hooks[len(r.result.Hooks)-1].Failure = failure
-		refused.error, refused.failure = errors.New(headline(c.Name, *failure)), failure.Task+": "+failure.Detail
+	if ending := told.Failure; ending != nil {
+		r.result.Hooks[len(r.result.Hooks)-1].Failure = ending
+		refused.error, refused.failure = errors.New(headline(c.Name, *ending)), groundsOf(*ending)
 	}
 	findings, unexplained := diagnose.Unfinished(r.examineMachines(ctx), told.Findings)
 	r.result.Findings, r.result.Unexplained = append(r.result.Findings, findings...), unexplained
@@ -43,6 +45,12 @@ func (r *Run) refusalOf(ctx context.Context, c call) error {
 			strings.Join(lacked[:min(len(lacked), 5)], ", "))
 	}
 	return refused
+}
+
+// groundsOf leaves out a failure's warnings, since the installer went on past them.
+func groundsOf(ending result.Symptom) string {
+	lines := slices.DeleteFunc(strings.Split(ending.Detail, "\n"), func(line string) bool { return failure.IsWarning([]byte(line)) })
+	return ending.Task + ": " + strings.Join(lines, "\n")
 }
 
 // examineMachines collects and saves what a failed installer left. The failure stands without it.
@@ -58,13 +66,13 @@ func (r *Run) examineMachines(ctx context.Context) *evidence.Evidence {
 }
 
 // headline is a failure in one line.
-func headline(hook string, failure result.Symptom) string {
+func headline(hook string, ending result.Symptom) string {
 	text := "the " + hook + " failed"
-	if failure.Task != "" {
-		text += fmt.Sprintf(" in task %q", failure.Task)
+	if ending.Task != "" {
+		text += fmt.Sprintf(" in task %q", ending.Task)
 	}
-	if failure.Node != "" {
-		text += " on " + failure.Node
+	if ending.Node != "" {
+		text += " on " + ending.Node
 	}
-	return fmt.Sprintf("%s: %.300s", text, strings.ReplaceAll(failure.Detail, "\n", "; "))
+	return fmt.Sprintf("%s: %.300s", text, strings.ReplaceAll(ending.Detail, "\n", "; "))
 }

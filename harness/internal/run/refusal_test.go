@@ -4,6 +4,7 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/unkind/unkind/harness/internal/result"
 	"github.com/unkind/unkind/harness/internal/scenario"
 )
 
@@ -20,6 +21,7 @@ func TestTheTierTellsARefusalFromAnErrorThatSharesAWord(t *testing.T) {
 		{"earlier-install", "[ERROR Port-6443]: Port 6443 is in use", true},
 		{"earlier-install", "reset the machine first", true},
 		{"earlier-install", "read tcp 192.0.2.1:4000: connection reset by peer", false},
+		{"earlier-install", "timed out\n[WARNING FileAvailable--etc-kubernetes-kubelet.conf]: kubelet.conf already exists", false},
 		{"duplicate-names", `a Node with name "debian" and status "Ready" already exists in the cluster`, true},
 		{"duplicate-names", "/etc/kubernetes/kubelet.conf already exists", false},
 		{"tunnel-blocked", "UDP port 8472 is closed on worker1", true},
@@ -32,7 +34,7 @@ func TestTheTierTellsARefusalFromAnErrorThatSharesAWord(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := matcher(s.Installer.Failure)(errors.New(tc.failure)); got != tc.clear {
+		if got := matcher(s.Installer.Failure)(errors.New(groundsOf(result.Symptom{Detail: tc.failure}))); got != tc.clear {
 			t.Errorf("%s: %q counts as a clear refusal: %t", tc.scenario, tc.failure, got)
 		}
 	}
