@@ -58,7 +58,7 @@ func ContainerStuck(c *cluster.Cluster, pod *evidence.Pod, s evidence.ContainerS
 	case ContainerFails(s):
 		return true
 	case s.State == "running":
-		return c.Taken.Sub(s.Started) > StartingGrace
+		return c.Taken.Sub(s.Started) > StartingGrace && !awaitsFirstProbe(c, pod)
 	}
 	if e := LatestWarnings(c, "FailedMount")[pod.UID]; s.State == "waiting" && volumeGone.MatchString(e.Message) {
 		return c.Taken.Sub(pod.Created) > SettleGrace
@@ -66,6 +66,17 @@ func ContainerStuck(c *cluster.Cluster, pod *evidence.Pod, s evidence.ContainerS
 	// One that waits for an init container is judged by that container.
 	waitsForInit := slices.ContainsFunc(pod.Containers, func(s evidence.ContainerStatus) bool { return s.Init && s.State == "running" })
 	return s.State == "waiting" && s.Restarts == 0 && !waitsForInit && c.Taken.Sub(pod.Created) > StartingGrace
+}
+
+// awaitsFirstProbe reports a static pod whose kubelet has just restarted. That calls it unready until its
+// startup probe has run, which kubeadm has every 10 s. The control plane is probed directly meanwhile.
+func awaitsFirstProbe(c *cluster.Cluster, pod *evidence.Pod) bool {
+	h := c.Host(pod.Node)
+	if h == nil || pod.OwnerKind != "Node" {
+		return false
+	}
+	kubelets := cluster.Processes(h, "kubelet")
+	return len(kubelets) > 0 && h.Now.Sub(kubelets[0].Started) < 15*time.Second
 }
 
 var volumeGone = regexp.MustCompile(`(?:configmap|secret) "[^"]+" not found|hostPath type check failed|non-existent \w+ key`)
